@@ -1,0 +1,139 @@
+package approval
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
+)
+
+const maxGrant = 30 * 24 * time.Hour
+
+// Grant answers, for a while, calls like the one that a person approved.
+type Grant struct {
+	ID        string
+	Principal call.Principal
+	Tool      string
+	Scope     Scope
+	// Approval is the one that it was made from.
+	Approval         string
+	By               string
+	Created, Expires time.Time
+	Uses             int64
+}
+
+// Scope is how far a grant reaches. It is stored encrypted.
+type Scope struct {
+	WorkspaceID string `json:"workspace_id"`
+	Connection  string `json:"connection,omitempty"`
+	Terms       string `json:"terms"`
+	// Directories holds, by path argument, directories with all below them.
+	Directories map[string][]string `json:"directories,omitempty"`
+	Hosts       []string            `json:"hosts,omitempty"`
+	Program     string              `json:"program,omitempty"`
+	Command     string              `json:"command,omitempty"`
+	Rules       []string            `json:"rules,omitempty"`
+}
+
+// AllDirectories lists each directory once.
+func (s *Scope) AllDirectories() []string {
+	var all []string
+	for _, directories := range s.Directories {
+		all = append(all, directories...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func (g *Grant) String() string {
+	return fmt.Sprintf("grant until %s: directories %q, hosts %q, command %q, rules %q",
+		g.Expires.UTC().Format(time.RFC3339), g.Scope.AllDirectories(), g.Scope.Hosts, g.Scope.Command, g.Scope.Rules)
+}
+
+func (s *Scope) covers(subject *Subject) bool {
+	outside := func(path call.Path) bool {
+		return !slices.ContainsFunc(s.Directories[path.Argument], func(dir string) bool { return workspace.Within(path.Directory, dir) })
+	}
+	return !subject.Always && s.WorkspaceID == subject.WorkspaceID && s.Connection == subject.Connection && s.Terms == subject.Terms &&
+		s.Program == subject.Reach.Program && s.Command == subject.Reach.Command &&
+		subset(subject.Rules, s.Rules) && subset(subject.Reach.Hosts, s.Hosts) && !slices.ContainsFunc(subject.Reach.Paths, outside)
+}
+
+func subset(some, all []string) bool {
+	return !slices.ContainsFunc(some, func(s string) bool { return !slices.Contains(all, s) })
+}
+
+func (d *Desk) newGrant(a *Approval, by string, lasts time.Duration) (*Grant, error) {
+	subject := &a.Subject
+	if lasts < 0 || lasts > maxGrant {
+		return nil, call.Errorf(call.InvalidRequest, "a grant lasts between a moment and 30 days; for longer, write a permit in policy")
+	}
+	if subject.Always {
+		return nil, call.Errorf(call.InvalidRequest, "this call needs a fresh approval every time, so no grant could answer it; run: agent-core approve %s", a.ID)
+	}
+	scope := Scope{
+		WorkspaceID: subject.WorkspaceID, Connection: subject.Connection, Terms: subject.Terms, Directories: map[string][]string{},
+		Hosts: subject.Reach.Hosts, Program: subject.Reach.Program, Command: subject.Reach.Command, Rules: subject.Rules,
+	}
+	for _, path := range subject.Reach.Paths {
+		if hidden, found := d.settings.Exposes(path.Directory); found {
+			return nil, call.Errorf(call.ProtectedPath, "a grant for %s would contain agent-core's own directory %s; run: agent-core approve %s", path.Directory, hidden, a.ID)
+		}
+		scope.Directories[path.Argument] = append(scope.Directories[path.Argument], path.Directory)
+	}
+	now := d.now()
+	return &Grant{
+		ID: call.NewShortID(), Principal: a.Principal, Tool: subject.Tool, Scope: scope,
+		Approval: a.ID, By: by, Created: now, Expires: now.Add(lasts),
+	}, nil
+}
+
+// Covering returns a grant that answers the subject, or nil.
+func (d *Desk) Covering(ctx context.Context, who call.Principal, subject *Subject) (*Grant, error) {
+	held, err := d.store.Grants(ctx, who.ID, subject.Tool, d.now())
+	if i := slices.IndexFunc(held, func(g *Grant) bool { return g.Scope.covers(subject) }); i >= 0 {
+		return held[i], err
+	}
+	return nil, err
+}
+
+// Grants lists those in force.
+func (d *Desk) Grants(ctx context.Context) ([]*Grant, error) {
+	return d.store.Grants(ctx, "", "", d.now())
+}
+
+// Revoke ends a grant, and the approval it came from if that is still unspent.
+func (d *Desk) Revoke(ctx context.Context, id, by string) (*Grant, error) {
+	all, err := d.Grants(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(all, func(g *Grant) bool { return g.ID == call.TypedID(id) })
+	if i < 0 {
+		return nil, call.Errorf(call.NotFound, "there is no grant %.40q in force; see agent-core grants", id)
+	}
+	g := all[i]
+	if err := ignoreConflict(d.revoke(g, by)); err != nil {
+		return nil, err
+	}
+	source, err := d.Get(ctx, g.Approval)
+	if err == nil && source != nil && source.Open() {
+		err = ignoreConflict(d.Close(source, call.Cancelled, g.Revoked(), by))
+	}
+	return g, err
+}
+
+// Revoked is what a call that relied on the grant is told.
+func (g *Grant) Revoked() *call.Error {
+	return call.Errorf(call.Revoked, "grant %s was revoked or has expired; make the call again to ask for approval", g.ID)
+}
+
+func (d *Desk) revoke(g *Grant, by string) error {
+	record := audit.About(audit.GrantRevoked, g.Principal)
+	record.Tool, record.Grant, record.By = g.Tool, g.ID, []string{by}
+	return d.log.Append(audit.Entry{Record: record, Change: d.store.RevokeGrant(g.ID, d.now()), Synced: true})
+}

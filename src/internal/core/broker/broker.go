@@ -1,0 +1,118 @@
+// Package broker is the one path from a candidate to a provider. It must never
+// dispatch what it has not judged and recorded, and never repeat an effect.
+package broker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/bell"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
+)
+
+// Dispatcher carries envelopes, and nothing else that could start work.
+type Dispatcher interface {
+	Dispatch(envelope.Envelope) envelope.Flight
+}
+
+// Parts is what a broker is made of. All are required.
+type Parts struct {
+	Roster     *principal.Roster
+	Workspaces *workspace.Set
+	Registry   *registry.Registry
+	Policy     *policy.Source
+	Desk       *approval.Desk
+	Log        *audit.Log
+	Dispatcher Dispatcher
+	// Changed rings when tools, policy or a principal's standing change.
+	Changed *bell.Bell
+	// Accepting says why the host takes no calls now, or nil.
+	Accepting func() error
+	// Hold is how long a principal's call waits for an approval.
+	Hold func(call.Principal) time.Duration
+	// Timeout bounds a call whose operation sets no limit.
+	Timeout time.Duration
+	Logger  *slog.Logger
+	Now     func() time.Time
+}
+
+// Broker is safe for concurrent use.
+type Broker struct {
+	parts Parts
+
+	mu          sync.Mutex
+	live        map[*run]struct{}
+	byPrincipal map[string]int
+	// idle rings when the last call leaves.
+	idle     bell.Bell
+	draining chan struct{}
+}
+
+// New settles the calls that the last host left in flight, and returns a broker.
+func New(parts Parts) (*Broker, error) {
+	b := &Broker{parts: parts, live: map[*run]struct{}{}, byPrincipal: map[string]int{}, draining: make(chan struct{})}
+	return b, b.recoverCalls()
+}
+
+// Call takes a candidate to its end. Every way it can go wrong is a Result.
+func (b *Broker) Call(ctx context.Context, candidate call.Candidate) call.Result {
+	return b.call(ctx, candidate, nil)
+}
+
+// errWaited sends a call back to the start, since nothing it knew survives a wait.
+var errWaited = errors.New("the call has waited")
+
+func (b *Broker) call(ctx context.Context, candidate call.Candidate, parent *run) call.Result {
+	const maxConflicts = 16
+	r := b.newRun(candidate, parent)
+	if err := b.enter(r); err != nil {
+		return r.refuse(err)
+	}
+	defer b.leave(r)
+	for conflicts := 0; ; {
+		result, err := r.attempt(ctx)
+		switch {
+		case err == nil:
+			return *result
+		case errors.Is(err, errWaited):
+		case errors.Is(err, audit.ErrConflict) && conflicts < maxConflicts:
+			conflicts++
+		default:
+			return r.refuse(err)
+		}
+	}
+}
+
+// attempt is the path. It returns an error only while nothing has been issued.
+func (r *run) attempt(ctx context.Context) (*call.Result, error) {
+	if err := r.resolve(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.validate(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.decide(); err != nil {
+		return nil, err
+	}
+	if answered, err := r.approve(ctx); answered != nil || err != nil {
+		return answered, err
+	}
+	if err := r.record(ctx); err != nil {
+		return nil, err
+	}
+	sealed, err := r.seal()
+	if err != nil {
+		return r.finish(ctx, call.Result{Outcome: call.Cancelled, Error: call.AsError(err)}), nil
+	}
+	return r.finish(ctx, r.dispatch(r.wanted(ctx), sealed)), nil
+}

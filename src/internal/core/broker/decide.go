@@ -1,0 +1,66 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+)
+
+// decide asks policy. A denial is an error; an Ask is for approve to settle.
+func (r *run) decide() (err error) {
+	r.policy, _ = r.Policy.Current()
+	if r.decision, err = r.inquire(r.policy).Decide(r.subjects...); err != nil {
+		return err
+	}
+	if r.tool.Operation.GetAlwaysAsk() {
+		r.decision = r.decision.Stricter(policy.Decision{Verdict: policy.Ask, Always: true})
+	}
+	if r.decision.Verdict != policy.Deny {
+		return nil
+	}
+	about := ""
+	if r.decision.About != "" {
+		about = ": " + r.decision.About
+	}
+	if len(r.decision.Rules) == 0 {
+		return call.Errorf(call.PolicyDenied, "no policy permits %s%s; only the operator can change that", r.tool.Name, about)
+	}
+	return call.Errorf(call.PolicyDenied, "%s denied by policy %q%s; only the operator can change that (agent-core audit show %s)", r.tool.Name, r.decision.Rules[0], about, r.id)
+}
+
+func (r *run) inquire(p *policy.Policy) *policy.Inquiry {
+	return p.Inquire(policy.Request{
+		Principal: r.client.Principal, Action: actionOf(r.tool), Arguments: r.args,
+		Workspace: r.place.Path, Program: r.reach.Program, Command: r.reach.Command, Argv: r.argv,
+	})
+}
+
+// recheck confirms that an issued call's authority still stands: after the wait
+// for its record, and at each use of its ref. It returns the policy in force.
+func (r *run) recheck() (*policy.Policy, error) {
+	if r.revoked.Err() != nil {
+		return nil, context.Cause(r.revoked)
+	}
+	if _, err := r.Roster.Standing(r.client.ID); err != nil {
+		return nil, err
+	}
+	if r.grant != nil && !r.Now().Before(r.grant.Expires) {
+		return nil, r.grant.Revoked()
+	}
+	if _, registered := r.Workspaces.ByID(r.place.ID); r.place.ID != "" && !registered {
+		return nil, call.Errorf(call.Revoked, "the workspace was removed during the call; ask the user where to work")
+	}
+	if tool, err := r.Registry.Resolve(r.tool.Name); err != nil || tool.Digest != r.tool.Digest {
+		return nil, call.Errorf(call.Revoked, "%s changed or was withheld during the call; list the tools again", r.tool.Name)
+	}
+	current, _ := r.Policy.Current()
+	if current == r.policy {
+		return current, nil
+	}
+	decision, err := r.inquire(current).Decide(r.subjects...)
+	if err == nil && !decision.AnsweredBy(r.decision) {
+		err = call.Errorf(call.Revoked, "policy changed during the call, and no longer allows it; make the call again to have it judged afresh")
+	}
+	return current, err
+}

@@ -1,0 +1,90 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
+)
+
+const (
+	// cancelGrace is how long a provider has to say how a cancelled call ended.
+	cancelGrace = 2 * time.Second
+	maxProgress = 4 << 10
+)
+
+// seal makes the envelope, if the authority has outlasted the wait for the record.
+func (r *run) seal() (envelope.Envelope, error) {
+	if _, err := r.recheck(); err != nil {
+		return envelope.Envelope{}, err
+	}
+	r.ref, r.deadline = rand.Text(), r.Now().Add(r.tool.Timeout(r.Timeout))
+	return r.tool.Sealer.Seal(envelope.Terms{
+		Call: r.id, Principal: r.client.Principal, Operation: r.tool.Operation.GetName(), Descriptor: r.tool.RawDigest,
+		Arguments: r.args.Canonical, Reach: r.reach, Ref: r.ref, Deadline: r.deadline,
+	})
+}
+
+// dispatch sends the envelope, once, and serves the call until it lands.
+func (r *run) dispatch(wanted context.Context, sealed envelope.Envelope) call.Result {
+	flight := r.Dispatcher.Dispatch(sealed)
+	defer flight.Close()
+	// The ref, and any candidates proposed with it, die with the call.
+	var children sync.WaitGroup
+	defer children.Wait()
+	alive, kill := context.WithCancel(wanted)
+	defer kill()
+	timer := time.NewTimer(r.deadline.Sub(r.Now()))
+	defer timer.Stop()
+
+	var stopped *call.Error
+	abandoned, revoked := wanted.Done(), r.revoked.Done()
+	stop := func(why *call.Error) {
+		stopped, abandoned, revoked = why, nil, nil
+		kill()
+		flight.Cancel()
+		timer.Reset(cancelGrace)
+	}
+	for {
+		select {
+		case landing := <-flight.Landed():
+			// The provider holds the same deadline, and may notice it first.
+			if stopped == nil && !r.Now().Before(r.deadline.Truncate(time.Millisecond)) {
+				stopped = r.overdue()
+			}
+			return r.normalize(landing, stopped)
+		case message := <-flight.Messages():
+			if request := message.GetRequest(); request != nil {
+				r.serve(alive, flight, request, &children)
+			} else {
+				r.relay(message)
+			}
+		case <-abandoned:
+			stop(call.Errorf(call.CallCancelled, "the caller cancelled %s", r.tool.Name))
+		case <-revoked:
+			stop(call.AsError(context.Cause(r.revoked)))
+		case <-timer.C:
+			if stopped != nil {
+				return r.normalize(envelope.Landing{}, stopped)
+			}
+			stop(r.overdue())
+		}
+	}
+}
+
+func (r *run) overdue() *call.Error {
+	return call.Errorf(call.DeadlineExceeded, "%s ran past its limit of %s; ask for less in one call", r.tool.Name, r.tool.Timeout(r.Timeout))
+}
+
+// relay passes on progress and partial output, which are part of a read's result
+// and so wait for its record too.
+func (r *run) relay(message *providerv1.ProviderMessage) {
+	if r.issued.Wait() == nil {
+		r.notify(call.Progress{Message: inert.Cut(message.GetProgress().GetMessage()+message.GetOutput().GetText(), maxProgress)})
+	}
+}

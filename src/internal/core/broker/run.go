@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
+)
+
+// run is one call on its way along the path. Each step fills in its part.
+type run struct {
+	*Parts
+	broker    *Broker
+	candidate call.Candidate
+	id        string
+	parent    string
+	depth     int
+	// revoked ends, with a cause, when the operator or a drain takes the call away.
+	revoked context.Context
+	revoke  context.CancelCauseFunc
+	// grantID is the grant that it relies on. The broker's mutex guards it.
+	grantID string
+
+	// resolve
+	changed <-chan struct{}
+	client  principal.Client
+	tool    *registry.Tool
+	resumes *approval.Approval
+
+	// validate
+	args     argument.Object
+	place    workspace.Place
+	reach    call.Reach
+	argv     []string
+	subjects []policy.Subject
+
+	// decide
+	policy   *policy.Policy
+	decision policy.Decision
+
+	// approve
+	seat      *approval.Seat
+	approval  *approval.Approval
+	grant     *approval.Grant
+	latecomer bool
+	holdUntil time.Time
+
+	// record and seal
+	issued   *audit.Ticket
+	ref      string
+	deadline time.Time
+
+	// dispatch
+	judged, withheld int
+}
+
+func (b *Broker) newRun(candidate call.Candidate, parent *run) *run {
+	r := &run{Parts: &b.parts, broker: b, candidate: candidate, id: call.NewID(b.parts.Now())}
+	r.revoked, r.revoke = context.WithCancelCause(context.Background())
+	if parent != nil {
+		r.parent, r.depth = parent.id, parent.depth+1
+	}
+	r.client, _ = r.Roster.Standing(candidate.Principal)
+	return r
+}
+
+// wanted lasts as long as someone waits for the result.
+func (r *run) wanted(caller context.Context) context.Context {
+	if r.seat != nil {
+		return r.seat.Wanted()
+	}
+	return caller
+}
+
+func (r *run) notify(progress call.Progress) {
+	if r.candidate.Notify != nil {
+		r.candidate.Notify(progress)
+	}
+}

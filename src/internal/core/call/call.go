@@ -1,0 +1,149 @@
+// Package call is the vocabulary that doors and the core share: who asks, what
+// they ask for, and what comes back. Anyone can build these values, so none of
+// them may ever carry authority.
+package call
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
+)
+
+// DefaultTenant holds every principal until tenants are set up.
+const DefaultTenant = "default"
+
+// Kind is a principal's type in policy.
+type Kind string
+
+// Client is an agent that the operator registered.
+const Client Kind = "Client"
+
+// Principal is who asks.
+type Principal struct {
+	Tenant string
+	ID     string
+	Kind   Kind
+	Name   string
+}
+
+// Candidate is a request that nothing has judged yet.
+type Candidate struct {
+	// Principal is the id that the door authenticated.
+	Principal string
+	Tool      string
+	Arguments json.RawMessage
+	// Directory selects among the registered workspaces.
+	Directory string
+	// AnyDirectory lets the only workspace stand in if Directory is in none.
+	AnyDirectory bool
+	// Hold is how long to wait for an approval; nil means the principal's setting.
+	Hold *time.Duration
+	// Notify, if set, hears of progress, on the goroutine that made the call.
+	Notify func(Progress)
+}
+
+// Progress is news of a call that has not ended.
+type Progress struct {
+	Message string
+	// Approval is set while the call waits for it.
+	Approval string
+}
+
+// Outcome is how a call ended, or why it has not.
+type Outcome string
+
+// An admitted call ends in one of the first four.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	Cancelled Outcome = "cancelled"
+	Unknown   Outcome = "unknown"
+	// Denied is a no from policy or a person; Refused is any other no.
+	Denied  Outcome = "denied"
+	Refused Outcome = "refused"
+	Pending Outcome = "pending"
+	Running Outcome = "running"
+)
+
+// Result is the one shape that every call comes back in.
+type Result struct {
+	ID         string
+	Outcome    Outcome
+	Content    []*providerv1.Content
+	Structured json.RawMessage
+	// Error is set unless the call succeeded.
+	Error    *Error
+	Approval string
+	// Replayed marks the outcome of an earlier execution.
+	Replayed bool
+}
+
+// Tool is an operation as a client sees it.
+type Tool struct {
+	Name, Title, Description  string
+	Effect                    Effect
+	InputSchema, OutputSchema json.RawMessage
+}
+
+// Effect is the kind of thing an operation does, and its action group in policy.
+type Effect string
+
+// The effects.
+const (
+	Read        Effect = "read"
+	Write       Effect = "write"
+	Execute     Effect = "execute"
+	Send        Effect = "send"
+	Destructive Effect = "destructive"
+)
+
+// Access is what an operation does to a path.
+type Access string
+
+// The kinds of access.
+const (
+	ReadAccess  Access = "read"
+	WriteAccess Access = "write"
+)
+
+// Reach is all that a call would touch, as the host resolved it. It is stored
+// with approvals and audit details.
+type Reach struct {
+	Workspace string   `json:"workspace,omitempty"`
+	Paths     []Path   `json:"paths,omitempty"`
+	Hosts     []string `json:"hosts,omitempty"`
+	Program   string   `json:"program,omitempty"`
+	Command   string   `json:"command,omitempty"`
+}
+
+// Path is a path argument with every symlink resolved.
+type Path struct {
+	Argument string `json:"argument"`
+	Path     string `json:"path"`
+	Access   Access `json:"access"`
+	// Below counts the entries that were judged with it, and Tree digests their names.
+	Below int    `json:"below,omitempty"`
+	Tree  string `json:"tree,omitempty"`
+	// Directory is what a grant for this path would cover.
+	Directory string `json:"directory"`
+}
+
+// Target sums the reach up in a line, with paths relative to the workspace.
+func (r Reach) Target() string {
+	var parts []string
+	if r.Command != "" {
+		parts = append(parts, r.Command)
+	}
+	for _, path := range r.Paths {
+		if path.Path == r.Workspace {
+			parts = append(parts, ".")
+		} else if r.Workspace != "" {
+			parts = append(parts, strings.TrimPrefix(path.Path, r.Workspace+"/"))
+		} else {
+			parts = append(parts, path.Path)
+		}
+	}
+	return strings.Join(append(parts, r.Hosts...), ", ")
+}

@@ -1,0 +1,144 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/cedar-policy/cedar-go"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+)
+
+// Verdict is ordered from the mildest to the strictest.
+type Verdict int
+
+// The verdicts. The zero value is none: nothing was judged.
+const (
+	Allow Verdict = iota + 1
+	Ask
+	Deny
+)
+
+func (v Verdict) String() string { return [...]string{"", "allow", "ask", "deny"}[v] }
+
+// Decision is a verdict and its reasons.
+type Decision struct {
+	Verdict Verdict
+	// Rules decided it. None means that no rule permitted it.
+	Rules []string
+	// Always means that only a fresh approval answers the Ask.
+	Always bool
+	// About is the path or host that was denied.
+	About string
+}
+
+// Stricter combines the decisions on two parts of one call.
+func (d Decision) Stricter(other Decision) Decision {
+	switch {
+	case other.Verdict > d.Verdict:
+		return other
+	case other.Verdict < d.Verdict || d.Verdict == Deny:
+		return d
+	}
+	d.Always = d.Always || other.Always
+	for _, id := range other.Rules {
+		if !slices.Contains(d.Rules, id) {
+			d.Rules = append(slices.Clip(d.Rules), id)
+		}
+	}
+	return d
+}
+
+// AnsweredBy reports whether whoever said yes to asked has said yes to d too.
+func (d Decision) AnsweredBy(asked Decision) bool {
+	if d.Verdict != Ask || asked.Verdict != Ask {
+		return d.Verdict == Allow
+	}
+	unseen := func(id string) bool { return !slices.Contains(asked.Rules, id) }
+	return (asked.Always || !d.Always) && !slices.ContainsFunc(d.Rules, unseen)
+}
+
+// Inquiry judges the parts of one call.
+type Inquiry struct {
+	policy  *Policy
+	request Request
+	shared  cedar.RecordMap
+}
+
+// Inquire prepares to judge a call.
+func (p *Policy) Inquire(request Request) *Inquiry {
+	return &Inquiry{policy: p, request: request, shared: sharedContext(request)}
+}
+
+// Decide judges every subject, and lets the strictest verdict win. The caller
+// must refuse the call on an error.
+func (q *Inquiry) Decide(subjects ...Subject) (Decision, error) {
+	if len(subjects) == 0 {
+		subjects = []Subject{{Workspace: q.request.Workspace}}
+	}
+	var decision Decision
+	for _, subject := range subjects {
+		one, err := q.decide(subject)
+		if err != nil {
+			return Decision{}, err
+		}
+		if decision = decision.Stricter(one); decision.Verdict == Deny {
+			decision.About = subject.Path + subject.Host
+			break
+		}
+	}
+	return decision, nil
+}
+
+func (q *Inquiry) decide(subject Subject) (Decision, error) {
+	selected := q.policy.selectFor(q.request.Action)
+	decision, err := q.evaluate(selected, selected.all, subject)
+	if err != nil {
+		return Decision{}, err
+	}
+	if q.request.Principal.Kind != call.Client && decision.Verdict != Deny {
+		// Cedar names no permit once a forbid matches, so ask about permits alone.
+		only := slices.DeleteFunc(slices.Clone(selected.all), func(r *rule) bool { return r.kind != permits })
+		if permitted, err := q.evaluate(selected, only, subject); err != nil || permitted.Verdict != Allow {
+			return Decision{Verdict: Deny}, err
+		}
+	}
+	if decision.Verdict == 0 {
+		decision.Verdict = Ask
+	}
+	for _, other := range subject.StandsFor {
+		as := subject
+		if as.Access = call.WriteAccess; other.Effect == call.Read {
+			as.Access = call.ReadAccess
+		}
+		selected := q.policy.selectFor(Action{q.request.Action.Provider, other.Name, other.Effect})
+		also, err := q.evaluate(selected, selected.pathRules, as)
+		if err != nil {
+			return Decision{}, err
+		}
+		decision = decision.Stricter(also)
+	}
+	return decision, nil
+}
+
+// evaluate returns no verdict if no rule matches.
+func (q *Inquiry) evaluate(s *selection, rules ruleSet, subject Subject) (Decision, error) {
+	var decision Decision
+	if len(rules) == 0 {
+		return decision, nil
+	}
+	_, found := cedar.Authorize(rules, s.entities, cedar.Request{
+		Principal: entity(q.request.Principal), Action: s.action, Resource: s.resource, Context: q.context(subject),
+	})
+	// Cedar skips a rule that fails, which would let a broken forbid allow.
+	if len(found.Errors) > 0 {
+		r := s.byID[found.Errors[0].PolicyID]
+		return decision, call.Errorf(call.PolicyError, "policy rule %q (%s) could not be evaluated for %s: %s; the operator must fix it, often by testing with has first",
+			r.id, r.shortPlace(), q.request.Action.Tool, found.Errors[0].Message)
+	}
+	for _, reason := range found.Reasons {
+		r := s.byID[reason.PolicyID]
+		verdict := [...]Verdict{permits: Allow, asks: Ask, alwaysAsks: Ask, forbids: Deny}[r.kind]
+		decision = decision.Stricter(Decision{Verdict: verdict, Rules: []string{r.id}, Always: r.kind == alwaysAsks})
+	}
+	return decision, nil
+}

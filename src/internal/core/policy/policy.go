@@ -1,0 +1,142 @@
+// Package policy gives each candidate one of three verdicts, from Cedar rules.
+// It must never turn an error into anything but a refusal, and never let text
+// from a call become an entity.
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/cedar-policy/cedar-go"
+	cedarast "github.com/cedar-policy/cedar-go/x/exp/ast"
+)
+
+// File is the text of one .cedar file.
+type File struct{ Path, Text string }
+
+// Policy is a set of rules. It never changes; a reload makes another.
+type Policy struct {
+	// Digest names this exact set of files in audit records.
+	Digest string
+	rules  []*rule
+	// selections caches, by action, the rules whose scope can match it.
+	selections sync.Map
+}
+
+// Len counts the rules.
+func (p *Policy) Len() int { return len(p.rules) }
+
+type ruleKind int
+
+const (
+	permits ruleKind = iota
+	asks
+	alwaysAsks
+	forbids
+)
+
+type rule struct {
+	id, place string
+	kind      ruleKind
+	cedar     *cedar.Policy
+	tree      *cedarast.Policy
+	// followsPath marks a rule about a path alone, which also binds the tools
+	// that can stand in for its action.
+	followsPath bool
+}
+
+// Parse compiles files. An error names the file and line.
+func Parse(files []File) (*Policy, error) {
+	p, digest := &Policy{}, sha256.New()
+	places := map[string]string{}
+	for _, file := range files {
+		text := strings.ReplaceAll(file.Text, "\r\n", "\n")
+		fmt.Fprintf(digest, "%q %q\n", filepath.Base(file.Path), text)
+		list, err := cedar.NewPolicyListFromBytes(file.Path, []byte(text))
+		if err != nil {
+			return nil, syntaxError(file.Path, err)
+		}
+		for _, parsed := range list {
+			r, err := newRule(file.Path, parsed)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", r.place, err)
+			}
+			if first, taken := places[r.id]; taken {
+				if _, named := parsed.Annotations()["id"]; !named {
+					continue // the same rule, written twice
+				}
+				return nil, fmt.Errorf("%s: the id %q is already used at %s; rename one", r.place, r.id, first)
+			}
+			places[r.id] = r.place
+			p.rules = append(p.rules, r)
+		}
+	}
+	p.Digest = hex.EncodeToString(digest.Sum(nil))
+	return p, nil
+}
+
+var position = regexp.MustCompile(`^(?:.*? at )?<input>:(\d+:\d+):? ?`)
+
+func syntaxError(path string, err error) error {
+	text := strings.TrimPrefix(err.Error(), "parser error: ")
+	if match := position.FindStringSubmatch(text); match != nil {
+		return fmt.Errorf("%s:%s: syntax error: %s", path, match[1], text[len(match[0]):])
+	}
+	return fmt.Errorf("%s: syntax error: %s", path, text)
+}
+
+func newRule(path string, parsed *cedar.Policy) (*rule, error) {
+	r := &rule{place: fmt.Sprintf("%s:%d", path, parsed.Position().Line), cedar: parsed, tree: (*cedarast.Policy)(parsed.AST())}
+	if parsed.Effect() == cedar.Forbid {
+		r.kind = forbids
+	}
+	for key, value := range parsed.Annotations() {
+		switch {
+		case key == "id":
+			r.id = string(value)
+		case key == "ask" && parsed.Effect() != cedar.Forbid:
+			return r, errors.New("@ask on a permit would allow without asking; write it as a forbid")
+		case key == "ask" && value == "":
+			r.kind = asks
+		case key == "ask" && value == "always":
+			r.kind = alwaysAsks
+		case key == "ask":
+			return r, fmt.Errorf(`@ask(%q) means nothing; write @ask or @ask("always")`, string(value))
+		case strings.EqualFold(string(key), "id"), strings.EqualFold(string(key), "ask"):
+			return r, fmt.Errorf("@%s would be ignored; write it in lower case", key)
+		}
+	}
+	// From the rule's own text, so that it survives edits to its neighbours.
+	if r.id == "" {
+		sum := sha256.Sum256(parsed.MarshalCedar())
+		r.id = fmt.Sprintf("%s-%x", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), sum[:4])
+	}
+	reads := contextReads(r.tree)
+	r.followsPath = r.kind != permits && !reads["args"] && (reads["path"] || reads["lower_path"] || reads["relative_path"])
+	return r, nil
+}
+
+// contextReads returns the attributes of context that a rule looks at.
+func contextReads(tree *cedarast.Policy) map[string]bool {
+	reads := map[string]bool{}
+	for _, condition := range tree.Conditions {
+		cedarast.Inspect(cedarast.NewNode(condition.Body), func(node cedarast.IsNode) bool {
+			if access, ok := node.(cedarast.NodeTypeAccess); ok {
+				if variable, ok := access.Arg.(cedarast.NodeTypeVariable); ok && variable.Name == "context" {
+					reads[string(access.Value)] = true
+				}
+			}
+			return true
+		})
+	}
+	return reads
+}
+
+// shortPlace leaves out the home's location, which is not for clients.
+func (r *rule) shortPlace() string { return filepath.Base(r.place) }

@@ -1,0 +1,61 @@
+package registry
+
+import (
+	"fmt"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+)
+
+// view copies a provider's tools, and stamps each with its standing now.
+func (r *Registry) view(s *source) Provider {
+	view := s.Provider
+	pin, pinned := r.pins[s.ID]
+	switch {
+	case s.firstParty:
+		view.Trust = FirstParty
+	case pinned && (pin.SHA256 == s.SHA256 || s.SHA256 == ""):
+		view.Trust = Trusted
+	default:
+		view.Trust = Untrusted
+	}
+	remedy := "; review it, then run: agent-core provider trust " + s.ID
+	for _, tool := range s.advertisement.tools {
+		if s.State == Ready {
+			tool.Sealer = s.sealer
+		}
+		switch {
+		case tool.Withheld != "" || view.Trust == FirstParty:
+		case !pinned:
+			tool.Withheld = "its provider is not trusted" + remedy
+		case view.Trust == Untrusted:
+			tool.Withheld = "its provider's program has changed since it was trusted" + remedy
+		case pin.Tools[tool.Name] != tool.Digest:
+			tool.Withheld = "it is new or has changed since its provider was trusted" + remedy
+		}
+		view.Tools = append(view.Tools, &tool)
+	}
+	return view
+}
+
+// emit records what a generation's advertisement came to, if that is news. The
+// record is queued ahead of any call that can name it.
+func (r *Registry) emit(s *source, tools []*Tool) {
+	listing := map[string]string{}
+	for _, tool := range tools {
+		listing[tool.Name] = tool.Digest
+		if tool.Withheld != "" {
+			listing[tool.Name] = "withheld: " + tool.Withheld
+		}
+	}
+	if emitted := fmt.Sprint(s.Generation, s.advertisement.digest, listing); s.State == Ready && emitted != s.emitted {
+		s.emission, s.emitted = call.NewID(r.now()), emitted
+		r.log.Enqueue(audit.Entry{
+			Record: audit.Record{Kind: audit.Emitted, ID: s.emission, Provider: s.ID, Generation: s.Generation, Descriptor: s.advertisement.digest},
+			Detail: &audit.Detail{Tools: listing},
+		})
+	}
+	for _, tool := range tools {
+		tool.Emission = s.emission
+	}
+}

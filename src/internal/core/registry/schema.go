@@ -1,0 +1,108 @@
+package registry
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
+)
+
+type schema = jsonschema.Schema
+
+// compile returns the input schema, once both schemas have proved sound.
+func compile(op *providerv1.Operation) (*schema, error) {
+	if len(op.GetOutputSchema()) > 0 {
+		if _, err := compileOne(op.GetOutputSchema()); err != nil {
+			return nil, fmt.Errorf("output schema: %w", err)
+		}
+	}
+	input, err := compileOne(op.GetInputSchema())
+	if err != nil {
+		return nil, fmt.Errorf("input schema: %w", err)
+	}
+	return input, nil
+}
+
+func compileOne(text []byte) (*schema, error) {
+	const url = "urn:agent-core:schema"
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	// The default loader would let a provider's $ref read the host's files.
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource(url, document); err != nil {
+		return nil, err
+	}
+	return compiler.Compile(url)
+}
+
+// Validate holds arguments to the tool's schema.
+func (t *Tool) Validate(args argument.Object) error {
+	if err := checkSpelling(t.schema, args.Values, 0); err != nil {
+		return err
+	}
+	err := t.schema.Validate(args.Values)
+	if err == nil {
+		return nil
+	}
+	// The first line only names the schema.
+	_, causes, _ := strings.Cut(inert.Cut(err.Error(), 1000), "\n")
+	causes = strings.NewReplacer("- at '': ", "", "- at ", "at ", "\n", "; ").Replace(causes)
+	return call.Errorf(call.InvalidArguments, "%s: %s; see the tool's input schema", t.Name, causes)
+}
+
+// checkSpelling refuses "Force" where the schema says "force". Policy would not
+// see it, and a decoder that ignores case, as Go's does, would act on it.
+func checkSpelling(s *schema, value any, hops int) error {
+	// A schema can refer to itself without descending into the value.
+	const maxHops = 8
+	if s == nil || hops > maxHops {
+		return nil
+	}
+	for _, group := range [][]*schema{{s.Ref}, s.AllOf, s.AnyOf, s.OneOf} {
+		for _, alternative := range group {
+			if err := checkSpelling(alternative, value, hops+1); err != nil {
+				return err
+			}
+		}
+	}
+	switch value := value.(type) {
+	case []any:
+		items, _ := s.Items.(*schema)
+		if items == nil {
+			items = s.Items2020
+		}
+		for _, item := range value {
+			if err := checkSpelling(items, item, 0); err != nil {
+				return err
+			}
+		}
+	case map[string]any:
+		for key, member := range value {
+			if err := checkMember(s, key, member); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkMember(s *schema, key string, member any) error {
+	if property, exact := s.Properties[key]; exact {
+		return checkSpelling(property, member, 0)
+	}
+	for name := range s.Properties {
+		if strings.EqualFold(name, key) {
+			return call.Errorf(call.InvalidArguments, "the key %.80q differs only in case from %q; use that spelling", key, name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+-- name: begin
+BEGIN IMMEDIATE;
+
+-- name: commit
+COMMIT;
+
+-- name: rollback
+ROLLBACK;
+
+-- name: savepoint
+SAVEPOINT change;
+
+-- name: release
+RELEASE change;
+
+-- name: undo
+ROLLBACK TO change;
+
+-- name: head
+SELECT size, checkpoint, open_from FROM audit_head;
+
+-- name: set_head
+INSERT INTO audit_head (one, size, checkpoint, open_from) VALUES (1, $1, $2, $3)
+ON CONFLICT (one) DO UPDATE SET size = $1, checkpoint = $2, open_from = $3;
+
+-- name: touch_head
+-- SQLite skips a write that changes nothing, and with it the sync.
+UPDATE audit_head SET open_from = -1;
+
+-- name: append_record
+INSERT INTO audit_records (seq, time, kind, id, tenant, principal, client, tool, outcome, body, hashes, payload)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12);
+
+-- name: records_in_range
+SELECT seq, time, kind, id, tenant, principal, client, tool, outcome, body, hashes, payload
+FROM audit_records WHERE seq >= $1 AND seq < $2 ORDER BY seq;
+
+-- name: records_with_id
+SELECT seq, time, kind, id, tenant, principal, client, tool, outcome, body, hashes, payload
+FROM audit_records WHERE id = $1 ORDER BY seq;
+
+-- name: entries
+SELECT seq, time, kind, id, tenant, principal, client, tool, outcome, body, hashes, payload
+FROM audit_records
+WHERE kind IN ('finished', 'refused')
+  AND ($1 = '' OR lower(client) = lower($1)) AND ($2 = '' OR tool = $2) AND ($3 = '' OR outcome = $3)
+  AND time >= $4 AND time < $5
+ORDER BY seq DESC;
+
+-- name: workspaces
+SELECT id, tenant, path FROM workspaces WHERE removed IS NULL ORDER BY created, id;
+
+-- name: add_workspace
+INSERT INTO workspaces (id, tenant, path, created) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING;
+
+-- name: remove_workspace
+UPDATE workspaces SET removed = $2 WHERE id = $1 AND removed IS NULL;
+
+-- name: clients
+SELECT id, tenant, kind, name, token_hash, workspace, pinned, frozen FROM principals WHERE kind = 'Client' AND NOT removed;
+
+-- name: put_client
+INSERT INTO principals (id, tenant, kind, name, token_hash, workspace, pinned, frozen, removed, created)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+ON CONFLICT (id) DO UPDATE SET token_hash = $5, workspace = $6, pinned = $7, frozen = $8, removed = $9
+WHERE NOT principals.removed;
+
+-- name: pins
+SELECT provider, sha256, tools FROM pins WHERE tenant = $1;
+
+-- name: put_pin
+INSERT INTO pins (tenant, provider, sha256, tools, created) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (tenant, provider) DO UPDATE SET sha256 = $3, tools = $4, created = $5;
+
+-- name: delete_pin
+DELETE FROM pins WHERE tenant = $1 AND provider = $2;
+
+-- name: approval
+SELECT a.id, a.call, a.tenant, a.principal, p.kind, p.name, a.tool, a.request, a.state, a.created, a.expires,
+       a.approver, a.grant_id, a.ended, a.outcome, a.delivered, a.payload, a.result
+FROM approvals a JOIN principals p ON p.id = a.principal WHERE a.id = $1;
+
+-- name: latest_approval
+SELECT id FROM approvals WHERE request = $1 ORDER BY seq DESC LIMIT 1;
+
+-- name: open_approvals
+SELECT id FROM approvals INDEXED BY approvals_open
+WHERE ended IS NULL AND state <> 'spent' AND ($1 = '' OR principal = $1) AND expires <= $2 ORDER BY seq;
+
+-- name: count_pending
+SELECT count(*) FROM approvals INDEXED BY approvals_open
+WHERE ended IS NULL AND state = 'pending' AND ($1 = '' OR principal = $1) AND expires > $2;
+
+-- name: add_approval
+INSERT INTO approvals (id, call, tenant, principal, tool, request, state, created, expires, payload)
+SELECT $1, $2, $3, $4, $5, $6, 'pending', $7, $8, $9
+WHERE EXISTS (SELECT 1 FROM principals WHERE id = $4 AND NOT frozen AND NOT removed)
+  AND (SELECT count(*) FROM approvals WHERE principal = $4 AND ended IS NULL AND state = 'pending' AND expires > $7) < $10
+ON CONFLICT DO NOTHING;
+
+-- name: approve
+UPDATE approvals SET state = 'approved', approver = $2, grant_id = $3
+WHERE id = $1 AND state = 'pending' AND expires > $4
+  AND EXISTS (SELECT 1 FROM principals WHERE id = approvals.principal AND NOT frozen AND NOT removed);
+
+-- name: end_approval
+UPDATE approvals SET state = $3, approver = $4, outcome = $5, result = $6, ended = $7 WHERE id = $1 AND state = $2;
+
+-- name: spend_approval
+-- Of any number of callers that saw it approved, one changes a row.
+UPDATE approvals SET state = 'spent'
+WHERE id = $1 AND state = $2 AND state IN ('pending', 'approved') AND expires > $3
+  AND EXISTS (SELECT 1 FROM principals WHERE id = approvals.principal AND NOT frozen AND NOT removed);
+
+-- name: finish_approval
+UPDATE approvals SET outcome = $2, result = $3, delivered = $4, ended = $5 WHERE id = $1 AND state = 'spent' AND ended IS NULL;
+
+-- name: mark_delivered
+UPDATE approvals SET delivered = 1 WHERE id = $1;
+
+-- name: erase_approvals
+UPDATE approvals SET request = '', payload = NULL, result = NULL WHERE request <> '' AND ended < $1;
+
+-- name: grants
+SELECT g.id, g.tenant, g.principal, p.kind, p.name, g.tool, g.approval, g.granted_by, g.created, g.expires, g.uses, g.payload
+FROM grants g JOIN principals p ON p.id = g.principal
+WHERE g.revoked IS NULL AND g.expires > $3 AND ($1 = '' OR g.principal = $1) AND ($2 = '' OR g.tool = $2)
+ORDER BY g.expires;
+
+-- name: add_grant
+INSERT INTO grants (id, tenant, principal, tool, approval, granted_by, created, expires, payload)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING;
+
+-- name: use_grant
+UPDATE grants SET uses = uses + 1
+WHERE id = $1 AND revoked IS NULL AND expires > $2
+  AND EXISTS (SELECT 1 FROM principals WHERE id = grants.principal AND NOT frozen AND NOT removed);
+
+-- name: revoke_grant
+UPDATE grants SET revoked = $2 WHERE id = $1 AND revoked IS NULL;

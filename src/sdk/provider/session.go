@@ -1,0 +1,177 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
+)
+
+// session is the provider's side of one generation.
+type session struct {
+	description string
+	hello       *providerv1.Hello
+	stream      providerv1.Provider_SessionServer
+	sending     sync.Mutex
+
+	mu          sync.Mutex
+	offers      map[string]offer
+	nonces      window
+	running     map[string]context.CancelFunc
+	expected    map[uint64]chan *providerv1.Answer
+	lastRequest uint64
+}
+
+type offer struct {
+	digest  []byte
+	handler Handler
+}
+
+// serve returns when the stream ends and every handler has.
+func serve(p Provider, stream providerv1.Provider_SessionServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if len(first.GetHello().GetKey()) == 0 {
+		return errors.New("a session must begin with a hello that holds a key")
+	}
+	s := &session{
+		description: p.Description, hello: first.GetHello(), stream: stream,
+		running: map[string]context.CancelFunc{}, expected: map[uint64]chan *providerv1.Answer{},
+	}
+	if err := s.advertise(p.Operations); err != nil {
+		return err
+	}
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	workers.Go(func() { s.follow(ctx, p.Updates) })
+	for {
+		message, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if work := s.receive(ctx, message); work != nil {
+			workers.Go(work)
+		}
+	}
+}
+
+// receive never blocks: what could is returned as work to do.
+func (s *session) receive(ctx context.Context, message *providerv1.HostMessage) (work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := message.GetCall()
+	switch kind := message.GetKind().(type) {
+	case *providerv1.HostMessage_Cancel:
+		if cancel := s.running[id]; cancel != nil {
+			cancel()
+		}
+	case *providerv1.HostMessage_Answer:
+		if waiter := s.expected[kind.Answer.GetId()]; waiter != nil {
+			delete(s.expected, kind.Answer.GetId())
+			waiter <- kind.Answer
+		}
+	case *providerv1.HostMessage_Envelope:
+		// A second result would be taken for the running call's.
+		if s.running[id] != nil {
+			return nil
+		}
+		claims, handler, err := s.verify(id, kind.Envelope, time.Now())
+		if err != nil {
+			return func() { s.reply(id, wireResult(ctx, Result{}, err)) }
+		}
+		ctx, cancel := context.WithDeadline(ctx, time.UnixMilli(claims.GetDeadlineUnixMs()))
+		s.running[id] = cancel
+		call := &Call{
+			ID: id, Tenant: claims.GetPrincipal().GetTenant(), Principal: claims.GetPrincipal().GetId(),
+			Workspace: claims.GetWorkspace(), Arguments: kind.Envelope.GetArguments(), claims: claims, session: s,
+		}
+		return func() {
+			defer cancel()
+			result, err := guarded(ctx, handler, call)
+			s.mu.Lock()
+			delete(s.running, id)
+			s.mu.Unlock()
+			s.reply(id, wireResult(ctx, result, err))
+		}
+	}
+	return nil
+}
+
+// guarded keeps one call's panic from ending the others.
+func guarded(ctx context.Context, handler Handler, call *Call) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "panic: %v\n%s", cause, debug.Stack())
+			err = fmt.Errorf("the provider panicked: %w", ErrUnknown)
+		}
+	}()
+	return handler(ctx, call)
+}
+
+func (s *session) reply(call string, result *providerv1.Result) {
+	s.send(&providerv1.ProviderMessage{Call: call, Kind: &providerv1.ProviderMessage_Result{Result: result}})
+}
+
+func (s *session) send(message *providerv1.ProviderMessage) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	_ = s.stream.Send(message) // a broken stream ends the receive loop
+}
+
+func (s *session) expect(request *providerv1.Request) (answered <-chan *providerv1.Answer, forget func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastRequest++
+	waiter := make(chan *providerv1.Answer, 1)
+	request.Id, s.expected[s.lastRequest] = s.lastRequest, waiter
+	return waiter, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.expected, request.GetId())
+	}
+}
+
+func (s *session) advertise(operations []Operation) error {
+	descriptor, offers := &providerv1.Descriptor{Description: s.description}, map[string]offer{}
+	for _, op := range operations {
+		wire := op.wire()
+		digest, err := providerv1.Digest(wire)
+		if err != nil {
+			return fmt.Errorf("operation %q: %w", op.Name, err)
+		}
+		if op.Handler == nil {
+			return fmt.Errorf("operation %q has no handler", op.Name)
+		}
+		descriptor.Operations, offers[op.Name] = append(descriptor.Operations, wire), offer{digest, op.Handler}
+	}
+	s.mu.Lock()
+	s.offers = offers
+	s.mu.Unlock()
+	s.send(&providerv1.ProviderMessage{Kind: &providerv1.ProviderMessage_Advertise{Advertise: descriptor}})
+	return nil
+}
+
+func (s *session) follow(ctx context.Context, updates <-chan []Operation) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case operations, open := <-updates:
+			if !open {
+				return
+			}
+			if err := s.advertise(operations); err != nil {
+				fmt.Fprintln(os.Stderr, "update ignored:", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,47 @@
+// Package providerv1 is version 1 of the provider protocol: the generated
+// messages, and the few computations that both sides must do alike. Most
+// providers want package provider instead.
+package providerv1
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// The go-plugin handshake.
+const (
+	ProtocolVersion = 1
+	CookieKey       = "AGENT_CORE_PROVIDER"
+	CookieValue     = "i-can"
+	PluginName      = "provider"
+)
+
+// Size limits, in bytes.
+const (
+	MaxArguments = 8 << 20
+	MaxResult    = 16 << 20
+	// MaxMessage bounds one message on a stream; a larger one ends the generation.
+	MaxMessage = 24 << 20
+)
+
+// MaxJudgePaths bounds the paths in one JudgePaths request.
+const MaxJudgePaths = 1024
+
+// MAC authenticates encoded claims under a generation's key.
+func MAC(key, claims []byte) []byte {
+	mac := hmac.New(sha256.New, key)
+	mac.Write(claims)
+	return mac.Sum(nil)
+}
+
+// Digest is the SHA-256 of a descriptor or operation, encoded in field order.
+func Digest(message proto.Message) ([]byte, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(encoded)
+	return sum[:], nil
+}
