@@ -14,11 +14,6 @@ import (
 // Peer is the process at the other end, as the kernel reports it.
 type Peer struct{ UID, PID int }
 
-// Network implements net.Addr, so that a server can learn its peer from RemoteAddr.
-func (Peer) Network() string { return "unix" }
-
-func (Peer) String() string { return "peer" }
-
 // Listen replaces whatever is at path, so the caller must hold its directory's
 // lock. Peers of another user are dropped, and so are those that admit refuses.
 func Listen(ctx context.Context, path string, admit func(Peer) bool) (net.Listener, error) {
@@ -88,7 +83,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if peer, err := identify(conn); err == nil && peer.UID == l.uid && l.admit(peer) {
-			return identified{conn, peer}, nil
+			return conn, nil
 		}
 		_ = conn.Close()
 	}
@@ -101,13 +96,6 @@ func (l *listener) Close() error {
 	}
 	return err
 }
-
-type identified struct {
-	net.Conn
-	peer Peer
-}
-
-func (c identified) RemoteAddr() net.Addr { return c.peer }
 
 func identify(conn *net.UnixConn) (peer Peer, err error) {
 	raw, err := conn.SyscallConn()

@@ -27,6 +27,78 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type PingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingRequest) Reset() {
+	*x = PingRequest{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingRequest) ProtoMessage() {}
+
+func (x *PingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
+func (*PingRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{0}
+}
+
+type PingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingResponse) Reset() {
+	*x = PingResponse{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingResponse) ProtoMessage() {}
+
+func (x *PingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
+func (*PingResponse) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{1}
+}
+
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -35,7 +107,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[0]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +119,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[0]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +132,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{0}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{2}
 }
 
 type Status struct {
@@ -87,7 +159,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[1]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -99,7 +171,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[1]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -112,7 +184,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{1}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Status) GetState() string {
@@ -225,7 +297,7 @@ type Provider struct {
 
 func (x *Provider) Reset() {
 	*x = Provider{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[2]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -237,7 +309,7 @@ func (x *Provider) String() string {
 func (*Provider) ProtoMessage() {}
 
 func (x *Provider) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[2]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -250,7 +322,7 @@ func (x *Provider) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Provider.ProtoReflect.Descriptor instead.
 func (*Provider) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{2}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Provider) GetId() string {
@@ -323,7 +395,7 @@ type ProviderTool struct {
 
 func (x *ProviderTool) Reset() {
 	*x = ProviderTool{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[3]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +407,7 @@ func (x *ProviderTool) String() string {
 func (*ProviderTool) ProtoMessage() {}
 
 func (x *ProviderTool) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[3]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +420,7 @@ func (x *ProviderTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderTool.ProtoReflect.Descriptor instead.
 func (*ProviderTool) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{3}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ProviderTool) GetName() string {
@@ -398,7 +470,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +482,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +495,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{4}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Policy) GetDigest() string {
@@ -457,7 +529,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +541,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +554,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{5}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StopRequest) GetRestart() bool {
@@ -500,7 +572,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +584,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,43 +597,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{6}
-}
-
-type CheckPolicyRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CheckPolicyRequest) Reset() {
-	*x = CheckPolicyRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CheckPolicyRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*CheckPolicyRequest) ProtoMessage() {}
-
-func (x *CheckPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CheckPolicyRequest.ProtoReflect.Descriptor instead.
-func (*CheckPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{7}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{8}
 }
 
 type TrustProviderRequest struct {
@@ -573,7 +609,7 @@ type TrustProviderRequest struct {
 
 func (x *TrustProviderRequest) Reset() {
 	*x = TrustProviderRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +621,7 @@ func (x *TrustProviderRequest) String() string {
 func (*TrustProviderRequest) ProtoMessage() {}
 
 func (x *TrustProviderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +634,7 @@ func (x *TrustProviderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustProviderRequest.ProtoReflect.Descriptor instead.
 func (*TrustProviderRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{8}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TrustProviderRequest) GetId() string {
@@ -617,7 +653,7 @@ type DistrustProviderRequest struct {
 
 func (x *DistrustProviderRequest) Reset() {
 	*x = DistrustProviderRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +665,7 @@ func (x *DistrustProviderRequest) String() string {
 func (*DistrustProviderRequest) ProtoMessage() {}
 
 func (x *DistrustProviderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +678,7 @@ func (x *DistrustProviderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustProviderRequest.ProtoReflect.Descriptor instead.
 func (*DistrustProviderRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{9}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DistrustProviderRequest) GetId() string {
@@ -662,7 +698,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +710,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +723,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{10}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Workspace) GetId() string {
@@ -714,7 +750,7 @@ type AddWorkspaceRequest struct {
 
 func (x *AddWorkspaceRequest) Reset() {
 	*x = AddWorkspaceRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +762,7 @@ func (x *AddWorkspaceRequest) String() string {
 func (*AddWorkspaceRequest) ProtoMessage() {}
 
 func (x *AddWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +775,7 @@ func (x *AddWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*AddWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{11}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddWorkspaceRequest) GetPath() string {
@@ -757,7 +793,7 @@ type ListWorkspacesRequest struct {
 
 func (x *ListWorkspacesRequest) Reset() {
 	*x = ListWorkspacesRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +805,7 @@ func (x *ListWorkspacesRequest) String() string {
 func (*ListWorkspacesRequest) ProtoMessage() {}
 
 func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +818,7 @@ func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{12}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{13}
 }
 
 type ListWorkspacesResponse struct {
@@ -794,7 +830,7 @@ type ListWorkspacesResponse struct {
 
 func (x *ListWorkspacesResponse) Reset() {
 	*x = ListWorkspacesResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +842,7 @@ func (x *ListWorkspacesResponse) String() string {
 func (*ListWorkspacesResponse) ProtoMessage() {}
 
 func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +855,7 @@ func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{13}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListWorkspacesResponse) GetWorkspaces() []*Workspace {
@@ -838,7 +874,7 @@ type RemoveWorkspaceRequest struct {
 
 func (x *RemoveWorkspaceRequest) Reset() {
 	*x = RemoveWorkspaceRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +886,7 @@ func (x *RemoveWorkspaceRequest) String() string {
 func (*RemoveWorkspaceRequest) ProtoMessage() {}
 
 func (x *RemoveWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +899,7 @@ func (x *RemoveWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*RemoveWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{14}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RemoveWorkspaceRequest) GetPath() string {
@@ -890,7 +926,7 @@ type Client struct {
 
 func (x *Client) Reset() {
 	*x = Client{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +938,7 @@ func (x *Client) String() string {
 func (*Client) ProtoMessage() {}
 
 func (x *Client) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +951,7 @@ func (x *Client) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Client.ProtoReflect.Descriptor instead.
 func (*Client) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{15}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Client) GetId() string {
@@ -982,7 +1018,7 @@ type AddClientRequest struct {
 
 func (x *AddClientRequest) Reset() {
 	*x = AddClientRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1030,7 @@ func (x *AddClientRequest) String() string {
 func (*AddClientRequest) ProtoMessage() {}
 
 func (x *AddClientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1043,7 @@ func (x *AddClientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddClientRequest.ProtoReflect.Descriptor instead.
 func (*AddClientRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{16}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AddClientRequest) GetName() string {
@@ -1049,7 +1085,7 @@ type AddClientResponse struct {
 
 func (x *AddClientResponse) Reset() {
 	*x = AddClientResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1097,7 @@ func (x *AddClientResponse) String() string {
 func (*AddClientResponse) ProtoMessage() {}
 
 func (x *AddClientResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1110,7 @@ func (x *AddClientResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddClientResponse.ProtoReflect.Descriptor instead.
 func (*AddClientResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{17}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AddClientResponse) GetClient() *Client {
@@ -1100,7 +1136,7 @@ type EnsureClientRequest struct {
 
 func (x *EnsureClientRequest) Reset() {
 	*x = EnsureClientRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1148,7 @@ func (x *EnsureClientRequest) String() string {
 func (*EnsureClientRequest) ProtoMessage() {}
 
 func (x *EnsureClientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1161,7 @@ func (x *EnsureClientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnsureClientRequest.ProtoReflect.Descriptor instead.
 func (*EnsureClientRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{18}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EnsureClientRequest) GetName() string {
@@ -1143,7 +1179,7 @@ type ListClientsRequest struct {
 
 func (x *ListClientsRequest) Reset() {
 	*x = ListClientsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1191,7 @@ func (x *ListClientsRequest) String() string {
 func (*ListClientsRequest) ProtoMessage() {}
 
 func (x *ListClientsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1204,7 @@ func (x *ListClientsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClientsRequest.ProtoReflect.Descriptor instead.
 func (*ListClientsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{19}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{20}
 }
 
 type ListClientsResponse struct {
@@ -1180,7 +1216,7 @@ type ListClientsResponse struct {
 
 func (x *ListClientsResponse) Reset() {
 	*x = ListClientsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1228,7 @@ func (x *ListClientsResponse) String() string {
 func (*ListClientsResponse) ProtoMessage() {}
 
 func (x *ListClientsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1241,7 @@ func (x *ListClientsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClientsResponse.ProtoReflect.Descriptor instead.
 func (*ListClientsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{20}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListClientsResponse) GetClients() []*Client {
@@ -1224,7 +1260,7 @@ type RemoveClientRequest struct {
 
 func (x *RemoveClientRequest) Reset() {
 	*x = RemoveClientRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1272,7 @@ func (x *RemoveClientRequest) String() string {
 func (*RemoveClientRequest) ProtoMessage() {}
 
 func (x *RemoveClientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1285,7 @@ func (x *RemoveClientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveClientRequest.ProtoReflect.Descriptor instead.
 func (*RemoveClientRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{21}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RemoveClientRequest) GetName() string {
@@ -1268,7 +1304,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1316,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1329,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{22}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FreezeRequest) GetName() string {
@@ -1312,7 +1348,7 @@ type UnfreezeRequest struct {
 
 func (x *UnfreezeRequest) Reset() {
 	*x = UnfreezeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1360,7 @@ func (x *UnfreezeRequest) String() string {
 func (*UnfreezeRequest) ProtoMessage() {}
 
 func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1373,7 @@ func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfreezeRequest.ProtoReflect.Descriptor instead.
 func (*UnfreezeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{23}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *UnfreezeRequest) GetName() string {
@@ -1358,7 +1394,7 @@ type Withdrawn struct {
 
 func (x *Withdrawn) Reset() {
 	*x = Withdrawn{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1406,7 @@ func (x *Withdrawn) String() string {
 func (*Withdrawn) ProtoMessage() {}
 
 func (x *Withdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1419,7 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
 func (*Withdrawn) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{24}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Withdrawn) GetCalls() uint32 {
@@ -1416,7 +1452,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1464,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1477,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{25}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListToolsRequest) GetClientId() string {
@@ -1465,7 +1501,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1513,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1526,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Tool) GetName() string {
@@ -1543,7 +1579,7 @@ type WatchToolsRequest struct {
 
 func (x *WatchToolsRequest) Reset() {
 	*x = WatchToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1591,7 @@ func (x *WatchToolsRequest) String() string {
 func (*WatchToolsRequest) ProtoMessage() {}
 
 func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1604,7 @@ func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchToolsRequest.ProtoReflect.Descriptor instead.
 func (*WatchToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
 }
 
 type ToolsChanged struct {
@@ -1579,7 +1615,7 @@ type ToolsChanged struct {
 
 func (x *ToolsChanged) Reset() {
 	*x = ToolsChanged{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1627,7 @@ func (x *ToolsChanged) String() string {
 func (*ToolsChanged) ProtoMessage() {}
 
 func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1640,7 @@ func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolsChanged.ProtoReflect.Descriptor instead.
 func (*ToolsChanged) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
 }
 
 type CallRequest struct {
@@ -1619,7 +1655,7 @@ type CallRequest struct {
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1667,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1680,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CallRequest) GetKind() isCallRequest_Kind {
@@ -1691,7 +1727,7 @@ type CallStart struct {
 
 func (x *CallStart) Reset() {
 	*x = CallStart{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1739,7 @@ func (x *CallStart) String() string {
 func (*CallStart) ProtoMessage() {}
 
 func (x *CallStart) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1752,7 @@ func (x *CallStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStart.ProtoReflect.Descriptor instead.
 func (*CallStart) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CallStart) GetClientId() string {
@@ -1774,7 +1810,7 @@ type CallEvent struct {
 
 func (x *CallEvent) Reset() {
 	*x = CallEvent{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1822,7 @@ func (x *CallEvent) String() string {
 func (*CallEvent) ProtoMessage() {}
 
 func (x *CallEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +1835,7 @@ func (x *CallEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallEvent.ProtoReflect.Descriptor instead.
 func (*CallEvent) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CallEvent) GetKind() isCallEvent_Kind {
@@ -1854,7 +1890,7 @@ type CallProgress struct {
 
 func (x *CallProgress) Reset() {
 	*x = CallProgress{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1866,7 +1902,7 @@ func (x *CallProgress) String() string {
 func (*CallProgress) ProtoMessage() {}
 
 func (x *CallProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1879,7 +1915,7 @@ func (x *CallProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallProgress.ProtoReflect.Descriptor instead.
 func (*CallProgress) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CallProgress) GetMessage() string {
@@ -1913,7 +1949,7 @@ type CallResult struct {
 
 func (x *CallResult) Reset() {
 	*x = CallResult{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +1961,7 @@ func (x *CallResult) String() string {
 func (*CallResult) ProtoMessage() {}
 
 func (x *CallResult) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +1974,7 @@ func (x *CallResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResult.ProtoReflect.Descriptor instead.
 func (*CallResult) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CallResult) GetId() string {
@@ -2002,7 +2038,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2050,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2063,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Path) GetPath() string {
@@ -2079,7 +2115,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2091,7 +2127,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2104,7 +2140,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Approval) GetId() string {
@@ -2231,7 +2267,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2243,7 +2279,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2256,7 +2292,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListApprovalsRequest) GetId() string {
@@ -2284,7 +2320,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2332,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2345,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ApproveRequest) GetId() string {
@@ -2336,7 +2372,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2384,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2397,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ApproveResponse) GetApproval() *Approval {
@@ -2389,7 +2425,7 @@ type DenyRequest struct {
 
 func (x *DenyRequest) Reset() {
 	*x = DenyRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2401,7 +2437,7 @@ func (x *DenyRequest) String() string {
 func (*DenyRequest) ProtoMessage() {}
 
 func (x *DenyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2414,7 +2450,7 @@ func (x *DenyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyRequest.ProtoReflect.Descriptor instead.
 func (*DenyRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DenyRequest) GetId() string {
@@ -2452,7 +2488,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2464,7 +2500,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +2513,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Grant) GetId() string {
@@ -2565,7 +2601,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2613,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2590,7 +2626,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 type ListGrantsResponse struct {
@@ -2602,7 +2638,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2614,7 +2650,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,7 +2663,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -2646,7 +2682,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2658,7 +2694,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2671,7 +2707,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *RevokeRequest) GetId() string {
@@ -2696,7 +2732,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2708,7 +2744,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2721,7 +2757,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListAuditRequest) GetClient() string {
@@ -2791,7 +2827,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2839,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2852,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AuditEntry) GetId() string {
@@ -2934,7 +2970,7 @@ type ShowAuditRequest struct {
 
 func (x *ShowAuditRequest) Reset() {
 	*x = ShowAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2946,7 +2982,7 @@ func (x *ShowAuditRequest) String() string {
 func (*ShowAuditRequest) ProtoMessage() {}
 
 func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2959,7 +2995,7 @@ func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAuditRequest.ProtoReflect.Descriptor instead.
 func (*ShowAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ShowAuditRequest) GetId() string {
@@ -2982,7 +3018,7 @@ type AuditStory struct {
 
 func (x *AuditStory) Reset() {
 	*x = AuditStory{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3030,7 @@ func (x *AuditStory) String() string {
 func (*AuditStory) ProtoMessage() {}
 
 func (x *AuditStory) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3043,7 @@ func (x *AuditStory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditStory.ProtoReflect.Descriptor instead.
 func (*AuditStory) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *AuditStory) GetEntry() *AuditEntry {
@@ -3041,7 +3077,7 @@ type ExportAuditRequest struct {
 
 func (x *ExportAuditRequest) Reset() {
 	*x = ExportAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3053,7 +3089,7 @@ func (x *ExportAuditRequest) String() string {
 func (*ExportAuditRequest) ProtoMessage() {}
 
 func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3066,7 +3102,7 @@ func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportAuditRequest.ProtoReflect.Descriptor instead.
 func (*ExportAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ExportAuditRequest) GetDetails() bool {
@@ -3085,7 +3121,7 @@ type AuditChunk struct {
 
 func (x *AuditChunk) Reset() {
 	*x = AuditChunk{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3133,7 @@ func (x *AuditChunk) String() string {
 func (*AuditChunk) ProtoMessage() {}
 
 func (x *AuditChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3146,7 @@ func (x *AuditChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditChunk.ProtoReflect.Descriptor instead.
 func (*AuditChunk) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *AuditChunk) GetData() []byte {
@@ -3128,7 +3164,7 @@ type GetCheckpointRequest struct {
 
 func (x *GetCheckpointRequest) Reset() {
 	*x = GetCheckpointRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3140,7 +3176,7 @@ func (x *GetCheckpointRequest) String() string {
 func (*GetCheckpointRequest) ProtoMessage() {}
 
 func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3153,7 +3189,7 @@ func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*GetCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
 }
 
 type Checkpoint struct {
@@ -3166,7 +3202,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3178,7 +3214,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3191,7 +3227,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Checkpoint) GetNote() string {
@@ -3205,7 +3241,9 @@ var File_agentcore_operator_v1_operator_proto protoreflect.FileDescriptor
 
 const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\n" +
-	"$agentcore/operator/v1/operator.proto\x12\x15agentcore.operator.v1\x1a$agentcore/provider/v1/provider.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
+	"$agentcore/operator/v1/operator.proto\x12\x15agentcore.operator.v1\x1a$agentcore/provider/v1/provider.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\r\n" +
+	"\vPingRequest\"\x0e\n" +
+	"\fPingResponse\"\x12\n" +
 	"\x10GetStatusRequest\"\xda\x03\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x18\n" +
@@ -3246,8 +3284,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x05error\x18\x03 \x01(\tR\x05error\"'\n" +
 	"\vStopRequest\x12\x18\n" +
 	"\arestart\x18\x01 \x01(\bR\arestart\"\x0e\n" +
-	"\fStopResponse\"\x14\n" +
-	"\x12CheckPolicyRequest\"&\n" +
+	"\fStopResponse\"&\n" +
 	"\x14TrustProviderRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\")\n" +
 	"\x17DistrustProviderRequest\x12\x0e\n" +
@@ -3428,11 +3465,11 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x14GetCheckpointRequest\" \n" +
 	"\n" +
 	"Checkpoint\x12\x12\n" +
-	"\x04note\x18\x01 \x01(\tR\x04note2\xd5\x12\n" +
-	"\bOperator\x12S\n" +
+	"\x04note\x18\x01 \x01(\tR\x04note2\xcd\x12\n" +
+	"\bOperator\x12O\n" +
+	"\x04Ping\x12\".agentcore.operator.v1.PingRequest\x1a#.agentcore.operator.v1.PingResponse\x12S\n" +
 	"\tGetStatus\x12'.agentcore.operator.v1.GetStatusRequest\x1a\x1d.agentcore.operator.v1.Status\x12O\n" +
-	"\x04Stop\x12\".agentcore.operator.v1.StopRequest\x1a#.agentcore.operator.v1.StopResponse\x12W\n" +
-	"\vCheckPolicy\x12).agentcore.operator.v1.CheckPolicyRequest\x1a\x1d.agentcore.operator.v1.Policy\x12]\n" +
+	"\x04Stop\x12\".agentcore.operator.v1.StopRequest\x1a#.agentcore.operator.v1.StopResponse\x12]\n" +
 	"\rTrustProvider\x12+.agentcore.operator.v1.TrustProviderRequest\x1a\x1f.agentcore.operator.v1.Provider\x12c\n" +
 	"\x10DistrustProvider\x12..agentcore.operator.v1.DistrustProviderRequest\x1a\x1f.agentcore.operator.v1.Provider\x12\\\n" +
 	"\fAddWorkspace\x12*.agentcore.operator.v1.AddWorkspaceRequest\x1a .agentcore.operator.v1.Workspace\x12m\n" +
@@ -3471,143 +3508,144 @@ func file_agentcore_operator_v1_operator_proto_rawDescGZIP() []byte {
 	return file_agentcore_operator_v1_operator_proto_rawDescData
 }
 
-var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_agentcore_operator_v1_operator_proto_goTypes = []any{
-	(*GetStatusRequest)(nil),        // 0: agentcore.operator.v1.GetStatusRequest
-	(*Status)(nil),                  // 1: agentcore.operator.v1.Status
-	(*Provider)(nil),                // 2: agentcore.operator.v1.Provider
-	(*ProviderTool)(nil),            // 3: agentcore.operator.v1.ProviderTool
-	(*Policy)(nil),                  // 4: agentcore.operator.v1.Policy
-	(*StopRequest)(nil),             // 5: agentcore.operator.v1.StopRequest
-	(*StopResponse)(nil),            // 6: agentcore.operator.v1.StopResponse
-	(*CheckPolicyRequest)(nil),      // 7: agentcore.operator.v1.CheckPolicyRequest
-	(*TrustProviderRequest)(nil),    // 8: agentcore.operator.v1.TrustProviderRequest
-	(*DistrustProviderRequest)(nil), // 9: agentcore.operator.v1.DistrustProviderRequest
-	(*Workspace)(nil),               // 10: agentcore.operator.v1.Workspace
-	(*AddWorkspaceRequest)(nil),     // 11: agentcore.operator.v1.AddWorkspaceRequest
-	(*ListWorkspacesRequest)(nil),   // 12: agentcore.operator.v1.ListWorkspacesRequest
-	(*ListWorkspacesResponse)(nil),  // 13: agentcore.operator.v1.ListWorkspacesResponse
-	(*RemoveWorkspaceRequest)(nil),  // 14: agentcore.operator.v1.RemoveWorkspaceRequest
-	(*Client)(nil),                  // 15: agentcore.operator.v1.Client
-	(*AddClientRequest)(nil),        // 16: agentcore.operator.v1.AddClientRequest
-	(*AddClientResponse)(nil),       // 17: agentcore.operator.v1.AddClientResponse
-	(*EnsureClientRequest)(nil),     // 18: agentcore.operator.v1.EnsureClientRequest
-	(*ListClientsRequest)(nil),      // 19: agentcore.operator.v1.ListClientsRequest
-	(*ListClientsResponse)(nil),     // 20: agentcore.operator.v1.ListClientsResponse
-	(*RemoveClientRequest)(nil),     // 21: agentcore.operator.v1.RemoveClientRequest
-	(*FreezeRequest)(nil),           // 22: agentcore.operator.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),         // 23: agentcore.operator.v1.UnfreezeRequest
-	(*Withdrawn)(nil),               // 24: agentcore.operator.v1.Withdrawn
-	(*ListToolsRequest)(nil),        // 25: agentcore.operator.v1.ListToolsRequest
-	(*Tool)(nil),                    // 26: agentcore.operator.v1.Tool
-	(*WatchToolsRequest)(nil),       // 27: agentcore.operator.v1.WatchToolsRequest
-	(*ToolsChanged)(nil),            // 28: agentcore.operator.v1.ToolsChanged
-	(*CallRequest)(nil),             // 29: agentcore.operator.v1.CallRequest
-	(*CallStart)(nil),               // 30: agentcore.operator.v1.CallStart
-	(*CallEvent)(nil),               // 31: agentcore.operator.v1.CallEvent
-	(*CallProgress)(nil),            // 32: agentcore.operator.v1.CallProgress
-	(*CallResult)(nil),              // 33: agentcore.operator.v1.CallResult
-	(*Path)(nil),                    // 34: agentcore.operator.v1.Path
-	(*Approval)(nil),                // 35: agentcore.operator.v1.Approval
-	(*ListApprovalsRequest)(nil),    // 36: agentcore.operator.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),          // 37: agentcore.operator.v1.ApproveRequest
-	(*ApproveResponse)(nil),         // 38: agentcore.operator.v1.ApproveResponse
-	(*DenyRequest)(nil),             // 39: agentcore.operator.v1.DenyRequest
-	(*Grant)(nil),                   // 40: agentcore.operator.v1.Grant
-	(*ListGrantsRequest)(nil),       // 41: agentcore.operator.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),      // 42: agentcore.operator.v1.ListGrantsResponse
-	(*RevokeRequest)(nil),           // 43: agentcore.operator.v1.RevokeRequest
-	(*ListAuditRequest)(nil),        // 44: agentcore.operator.v1.ListAuditRequest
-	(*AuditEntry)(nil),              // 45: agentcore.operator.v1.AuditEntry
-	(*ShowAuditRequest)(nil),        // 46: agentcore.operator.v1.ShowAuditRequest
-	(*AuditStory)(nil),              // 47: agentcore.operator.v1.AuditStory
-	(*ExportAuditRequest)(nil),      // 48: agentcore.operator.v1.ExportAuditRequest
-	(*AuditChunk)(nil),              // 49: agentcore.operator.v1.AuditChunk
-	(*GetCheckpointRequest)(nil),    // 50: agentcore.operator.v1.GetCheckpointRequest
-	(*Checkpoint)(nil),              // 51: agentcore.operator.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil),   // 52: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 53: google.protobuf.Duration
-	(*providerv1.Content)(nil),      // 54: agentcore.provider.v1.Content
-	(*providerv1.Error)(nil),        // 55: agentcore.provider.v1.Error
+	(*PingRequest)(nil),             // 0: agentcore.operator.v1.PingRequest
+	(*PingResponse)(nil),            // 1: agentcore.operator.v1.PingResponse
+	(*GetStatusRequest)(nil),        // 2: agentcore.operator.v1.GetStatusRequest
+	(*Status)(nil),                  // 3: agentcore.operator.v1.Status
+	(*Provider)(nil),                // 4: agentcore.operator.v1.Provider
+	(*ProviderTool)(nil),            // 5: agentcore.operator.v1.ProviderTool
+	(*Policy)(nil),                  // 6: agentcore.operator.v1.Policy
+	(*StopRequest)(nil),             // 7: agentcore.operator.v1.StopRequest
+	(*StopResponse)(nil),            // 8: agentcore.operator.v1.StopResponse
+	(*TrustProviderRequest)(nil),    // 9: agentcore.operator.v1.TrustProviderRequest
+	(*DistrustProviderRequest)(nil), // 10: agentcore.operator.v1.DistrustProviderRequest
+	(*Workspace)(nil),               // 11: agentcore.operator.v1.Workspace
+	(*AddWorkspaceRequest)(nil),     // 12: agentcore.operator.v1.AddWorkspaceRequest
+	(*ListWorkspacesRequest)(nil),   // 13: agentcore.operator.v1.ListWorkspacesRequest
+	(*ListWorkspacesResponse)(nil),  // 14: agentcore.operator.v1.ListWorkspacesResponse
+	(*RemoveWorkspaceRequest)(nil),  // 15: agentcore.operator.v1.RemoveWorkspaceRequest
+	(*Client)(nil),                  // 16: agentcore.operator.v1.Client
+	(*AddClientRequest)(nil),        // 17: agentcore.operator.v1.AddClientRequest
+	(*AddClientResponse)(nil),       // 18: agentcore.operator.v1.AddClientResponse
+	(*EnsureClientRequest)(nil),     // 19: agentcore.operator.v1.EnsureClientRequest
+	(*ListClientsRequest)(nil),      // 20: agentcore.operator.v1.ListClientsRequest
+	(*ListClientsResponse)(nil),     // 21: agentcore.operator.v1.ListClientsResponse
+	(*RemoveClientRequest)(nil),     // 22: agentcore.operator.v1.RemoveClientRequest
+	(*FreezeRequest)(nil),           // 23: agentcore.operator.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),         // 24: agentcore.operator.v1.UnfreezeRequest
+	(*Withdrawn)(nil),               // 25: agentcore.operator.v1.Withdrawn
+	(*ListToolsRequest)(nil),        // 26: agentcore.operator.v1.ListToolsRequest
+	(*Tool)(nil),                    // 27: agentcore.operator.v1.Tool
+	(*WatchToolsRequest)(nil),       // 28: agentcore.operator.v1.WatchToolsRequest
+	(*ToolsChanged)(nil),            // 29: agentcore.operator.v1.ToolsChanged
+	(*CallRequest)(nil),             // 30: agentcore.operator.v1.CallRequest
+	(*CallStart)(nil),               // 31: agentcore.operator.v1.CallStart
+	(*CallEvent)(nil),               // 32: agentcore.operator.v1.CallEvent
+	(*CallProgress)(nil),            // 33: agentcore.operator.v1.CallProgress
+	(*CallResult)(nil),              // 34: agentcore.operator.v1.CallResult
+	(*Path)(nil),                    // 35: agentcore.operator.v1.Path
+	(*Approval)(nil),                // 36: agentcore.operator.v1.Approval
+	(*ListApprovalsRequest)(nil),    // 37: agentcore.operator.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),          // 38: agentcore.operator.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 39: agentcore.operator.v1.ApproveResponse
+	(*DenyRequest)(nil),             // 40: agentcore.operator.v1.DenyRequest
+	(*Grant)(nil),                   // 41: agentcore.operator.v1.Grant
+	(*ListGrantsRequest)(nil),       // 42: agentcore.operator.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),      // 43: agentcore.operator.v1.ListGrantsResponse
+	(*RevokeRequest)(nil),           // 44: agentcore.operator.v1.RevokeRequest
+	(*ListAuditRequest)(nil),        // 45: agentcore.operator.v1.ListAuditRequest
+	(*AuditEntry)(nil),              // 46: agentcore.operator.v1.AuditEntry
+	(*ShowAuditRequest)(nil),        // 47: agentcore.operator.v1.ShowAuditRequest
+	(*AuditStory)(nil),              // 48: agentcore.operator.v1.AuditStory
+	(*ExportAuditRequest)(nil),      // 49: agentcore.operator.v1.ExportAuditRequest
+	(*AuditChunk)(nil),              // 50: agentcore.operator.v1.AuditChunk
+	(*GetCheckpointRequest)(nil),    // 51: agentcore.operator.v1.GetCheckpointRequest
+	(*Checkpoint)(nil),              // 52: agentcore.operator.v1.Checkpoint
+	(*timestamppb.Timestamp)(nil),   // 53: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 54: google.protobuf.Duration
+	(*providerv1.Content)(nil),      // 55: agentcore.provider.v1.Content
+	(*providerv1.Error)(nil),        // 56: agentcore.provider.v1.Error
 }
 var file_agentcore_operator_v1_operator_proto_depIdxs = []int32{
-	52, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
-	2,  // 1: agentcore.operator.v1.Status.providers:type_name -> agentcore.operator.v1.Provider
-	4,  // 2: agentcore.operator.v1.Status.policy:type_name -> agentcore.operator.v1.Policy
-	3,  // 3: agentcore.operator.v1.Provider.tools:type_name -> agentcore.operator.v1.ProviderTool
-	10, // 4: agentcore.operator.v1.ListWorkspacesResponse.workspaces:type_name -> agentcore.operator.v1.Workspace
-	15, // 5: agentcore.operator.v1.AddClientResponse.client:type_name -> agentcore.operator.v1.Client
-	15, // 6: agentcore.operator.v1.ListClientsResponse.clients:type_name -> agentcore.operator.v1.Client
-	30, // 7: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
-	53, // 8: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
-	32, // 9: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
-	33, // 10: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
-	54, // 11: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
-	55, // 12: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
-	34, // 13: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
-	52, // 14: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
-	52, // 15: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
-	53, // 16: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
-	35, // 17: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
-	40, // 18: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
-	52, // 19: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	40, // 20: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
-	52, // 21: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	52, // 22: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	52, // 23: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	45, // 24: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
-	0,  // 25: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
-	5,  // 26: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
-	7,  // 27: agentcore.operator.v1.Operator.CheckPolicy:input_type -> agentcore.operator.v1.CheckPolicyRequest
-	8,  // 28: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
-	9,  // 29: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
-	11, // 30: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
-	12, // 31: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
-	14, // 32: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
-	16, // 33: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
-	18, // 34: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
-	19, // 35: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
-	21, // 36: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
-	22, // 37: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
-	23, // 38: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
-	25, // 39: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
-	27, // 40: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
-	29, // 41: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
-	36, // 42: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
-	37, // 43: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
-	39, // 44: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
-	41, // 45: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
-	43, // 46: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
-	44, // 47: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
-	46, // 48: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
-	48, // 49: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
-	50, // 50: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
-	1,  // 51: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
-	6,  // 52: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
-	4,  // 53: agentcore.operator.v1.Operator.CheckPolicy:output_type -> agentcore.operator.v1.Policy
-	2,  // 54: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
-	2,  // 55: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
-	10, // 56: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
-	13, // 57: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
-	10, // 58: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
-	17, // 59: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
-	15, // 60: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
-	20, // 61: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
-	24, // 62: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
-	24, // 63: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
-	15, // 64: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
-	26, // 65: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
-	28, // 66: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
-	31, // 67: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
-	35, // 68: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
-	38, // 69: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
-	35, // 70: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
-	42, // 71: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
-	40, // 72: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
-	45, // 73: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
-	47, // 74: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
-	49, // 75: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
-	51, // 76: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
+	53, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
+	4,  // 1: agentcore.operator.v1.Status.providers:type_name -> agentcore.operator.v1.Provider
+	6,  // 2: agentcore.operator.v1.Status.policy:type_name -> agentcore.operator.v1.Policy
+	5,  // 3: agentcore.operator.v1.Provider.tools:type_name -> agentcore.operator.v1.ProviderTool
+	11, // 4: agentcore.operator.v1.ListWorkspacesResponse.workspaces:type_name -> agentcore.operator.v1.Workspace
+	16, // 5: agentcore.operator.v1.AddClientResponse.client:type_name -> agentcore.operator.v1.Client
+	16, // 6: agentcore.operator.v1.ListClientsResponse.clients:type_name -> agentcore.operator.v1.Client
+	31, // 7: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
+	54, // 8: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
+	33, // 9: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
+	34, // 10: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
+	55, // 11: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
+	56, // 12: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
+	35, // 13: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
+	53, // 14: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
+	53, // 15: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
+	54, // 16: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
+	36, // 17: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
+	41, // 18: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
+	53, // 19: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	41, // 20: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
+	53, // 21: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	53, // 22: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	53, // 23: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	46, // 24: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
+	0,  // 25: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
+	2,  // 26: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
+	7,  // 27: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
+	9,  // 28: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
+	10, // 29: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
+	12, // 30: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
+	13, // 31: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
+	15, // 32: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
+	17, // 33: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
+	19, // 34: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
+	20, // 35: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
+	22, // 36: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
+	23, // 37: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
+	24, // 38: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
+	26, // 39: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
+	28, // 40: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
+	30, // 41: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
+	37, // 42: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
+	38, // 43: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
+	40, // 44: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
+	42, // 45: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
+	44, // 46: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
+	45, // 47: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
+	47, // 48: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
+	49, // 49: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
+	51, // 50: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
+	1,  // 51: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
+	3,  // 52: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
+	8,  // 53: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
+	4,  // 54: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
+	4,  // 55: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
+	11, // 56: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
+	14, // 57: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
+	11, // 58: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
+	18, // 59: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
+	16, // 60: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
+	21, // 61: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
+	25, // 62: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
+	25, // 63: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
+	16, // 64: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
+	27, // 65: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
+	29, // 66: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
+	32, // 67: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
+	36, // 68: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
+	39, // 69: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
+	36, // 70: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
+	43, // 71: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
+	41, // 72: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
+	46, // 73: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
+	48, // 74: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
+	50, // 75: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
+	52, // 76: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
 	51, // [51:77] is the sub-list for method output_type
 	25, // [25:51] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
@@ -3620,10 +3658,10 @@ func file_agentcore_operator_v1_operator_proto_init() {
 	if File_agentcore_operator_v1_operator_proto != nil {
 		return
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[29].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[30].OneofWrappers = []any{
 		(*CallRequest_Start)(nil),
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[31].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[32].OneofWrappers = []any{
 		(*CallEvent_Progress)(nil),
 		(*CallEvent_Result)(nil),
 	}
@@ -3633,7 +3671,7 @@ func file_agentcore_operator_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_operator_v1_operator_proto_rawDesc), len(file_agentcore_operator_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,9 +22,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	Operator_Ping_FullMethodName             = "/agentcore.operator.v1.Operator/Ping"
 	Operator_GetStatus_FullMethodName        = "/agentcore.operator.v1.Operator/GetStatus"
 	Operator_Stop_FullMethodName             = "/agentcore.operator.v1.Operator/Stop"
-	Operator_CheckPolicy_FullMethodName      = "/agentcore.operator.v1.Operator/CheckPolicy"
 	Operator_TrustProvider_FullMethodName    = "/agentcore.operator.v1.Operator/TrustProvider"
 	Operator_DistrustProvider_FullMethodName = "/agentcore.operator.v1.Operator/DistrustProvider"
 	Operator_AddWorkspace_FullMethodName     = "/agentcore.operator.v1.Operator/AddWorkspace"
@@ -54,10 +54,11 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type OperatorClient interface {
+	// Ping fails unless the host is taking calls.
+	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*Status, error)
 	// Stop returns once the host has begun to drain.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
-	CheckPolicy(ctx context.Context, in *CheckPolicyRequest, opts ...grpc.CallOption) (*Policy, error)
 	TrustProvider(ctx context.Context, in *TrustProviderRequest, opts ...grpc.CallOption) (*Provider, error)
 	DistrustProvider(ctx context.Context, in *DistrustProviderRequest, opts ...grpc.CallOption) (*Provider, error)
 	AddWorkspace(ctx context.Context, in *AddWorkspaceRequest, opts ...grpc.CallOption) (*Workspace, error)
@@ -96,6 +97,16 @@ func NewOperatorClient(cc grpc.ClientConnInterface) OperatorClient {
 	return &operatorClient{cc}
 }
 
+func (c *operatorClient) Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PingResponse)
+	err := c.cc.Invoke(ctx, Operator_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *operatorClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*Status, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Status)
@@ -110,16 +121,6 @@ func (c *operatorClient) Stop(ctx context.Context, in *StopRequest, opts ...grpc
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StopResponse)
 	err := c.cc.Invoke(ctx, Operator_Stop_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
-func (c *operatorClient) CheckPolicy(ctx context.Context, in *CheckPolicyRequest, opts ...grpc.CallOption) (*Policy, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Policy)
-	err := c.cc.Invoke(ctx, Operator_CheckPolicy_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -408,10 +409,11 @@ func (c *operatorClient) GetCheckpoint(ctx context.Context, in *GetCheckpointReq
 // All implementations must embed UnimplementedOperatorServer
 // for forward compatibility.
 type OperatorServer interface {
+	// Ping fails unless the host is taking calls.
+	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	GetStatus(context.Context, *GetStatusRequest) (*Status, error)
 	// Stop returns once the host has begun to drain.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
-	CheckPolicy(context.Context, *CheckPolicyRequest) (*Policy, error)
 	TrustProvider(context.Context, *TrustProviderRequest) (*Provider, error)
 	DistrustProvider(context.Context, *DistrustProviderRequest) (*Provider, error)
 	AddWorkspace(context.Context, *AddWorkspaceRequest) (*Workspace, error)
@@ -450,14 +452,14 @@ type OperatorServer interface {
 // pointer dereference when methods are called.
 type UnimplementedOperatorServer struct{}
 
+func (UnimplementedOperatorServer) Ping(context.Context, *PingRequest) (*PingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
+}
 func (UnimplementedOperatorServer) GetStatus(context.Context, *GetStatusRequest) (*Status, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
 }
 func (UnimplementedOperatorServer) Stop(context.Context, *StopRequest) (*StopResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Stop not implemented")
-}
-func (UnimplementedOperatorServer) CheckPolicy(context.Context, *CheckPolicyRequest) (*Policy, error) {
-	return nil, status.Error(codes.Unimplemented, "method CheckPolicy not implemented")
 }
 func (UnimplementedOperatorServer) TrustProvider(context.Context, *TrustProviderRequest) (*Provider, error) {
 	return nil, status.Error(codes.Unimplemented, "method TrustProvider not implemented")
@@ -549,6 +551,24 @@ func RegisterOperatorServer(s grpc.ServiceRegistrar, srv OperatorServer) {
 	s.RegisterService(&Operator_ServiceDesc, srv)
 }
 
+func _Operator_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OperatorServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Operator_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OperatorServer).Ping(ctx, req.(*PingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Operator_GetStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetStatusRequest)
 	if err := dec(in); err != nil {
@@ -581,24 +601,6 @@ func _Operator_Stop_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(OperatorServer).Stop(ctx, req.(*StopRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
-func _Operator_CheckPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(CheckPolicyRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(OperatorServer).CheckPolicy(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Operator_CheckPolicy_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(OperatorServer).CheckPolicy(ctx, req.(*CheckPolicyRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -979,16 +981,16 @@ var Operator_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*OperatorServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
+			MethodName: "Ping",
+			Handler:    _Operator_Ping_Handler,
+		},
+		{
 			MethodName: "GetStatus",
 			Handler:    _Operator_GetStatus_Handler,
 		},
 		{
 			MethodName: "Stop",
 			Handler:    _Operator_Stop_Handler,
-		},
-		{
-			MethodName: "CheckPolicy",
-			Handler:    _Operator_CheckPolicy_Handler,
 		},
 		{
 			MethodName: "TrustProvider",

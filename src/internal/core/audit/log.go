@@ -52,6 +52,7 @@ type Log struct {
 	closed bool
 	// open holds the issued record of each call that has not finished.
 	open map[string]Row
+	size int64
 
 	wake    chan struct{}
 	stopped chan struct{}
@@ -105,7 +106,7 @@ func (l *Log) load(ctx context.Context) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.edge, l.open = edge, open
+	l.edge, l.open, l.size = edge, open, edge.size
 	return nil
 }
 
@@ -147,6 +148,13 @@ func (l *Log) signal() {
 	case l.wake <- struct{}{}:
 	default:
 	}
+}
+
+// Size counts the records.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.size
 }
 
 // Close syncs what is queued and stops the writer.
@@ -245,7 +253,8 @@ func (l *Log) advance(batch []*Ticket) int64 {
 	for _, t := range batch {
 		track(l.open, t.row)
 	}
-	oldest := l.edge.size
+	l.size = l.edge.size
+	oldest := l.size
 	for _, row := range l.open {
 		oldest = min(oldest, row.Index.Seq)
 	}

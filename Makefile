@@ -1,0 +1,85 @@
+# make verify needs only Go and make. The linter and the protobuf generator are
+# pinned in tools/go.mod.
+
+PREFIX ?= /usr/local
+J ?= first-call
+
+MODULE := github.com/agent-core-system/agent-core-system
+GOBUILD := CGO_ENABLED=0 go build -buildvcs=false -trimpath
+LDFLAGS := -s -w $(if $(VERSION),-X $(MODULE)/src/internal/version.Version=$(VERSION))
+COMMANDS := agent-core agent-core-host rpcplugind rpcpluginctl
+LINT = $$(cd tools && go tool -n golangci-lint)
+BIN ?= bin
+
+.DEFAULT_GOAL := help
+.PHONY: help build run verify doc-check lint test coverage generate integration journey clients bench dist install clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14
+
+build: ## Build bin/<command> and bin/plugins/<id>
+	$(GOBUILD) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(addprefix ./src/cmd/,$(COMMANDS) workflow-check)
+	$(GOBUILD) -ldflags '$(LDFLAGS)' -o $(BIN)/plugins/ ./src/cmd/plugins/...
+
+run: build ## Build, then run the host in this directory
+	@exec bin/agent-core up
+
+verify: doc-check lint build coverage ## The gate: workflow check, lint, build, tests and coverage
+
+doc-check: ## Check workflow.toml, its evidence, the layout and the branch ladder
+	go run -buildvcs=false ./src/cmd/workflow-check
+
+lint: ## Vet and lint all code, and check that generated code is fresh
+	go vet -tags integration ./src/...
+	GOOS=darwin CGO_ENABLED=0 go vet ./src/cmd/...
+	cd tools && go run -buildvcs=false ./protogen -check
+	$(LINT) run ./src/...
+	cd tools && $$(go tool -n golangci-lint) run --config ../.golangci.yml ./...
+
+test: ## Run the tests that need only Go
+	go test ./src/...
+
+coverage: ## Run those tests, and write workflow/artifacts/coverage.*
+	rm -rf .cache/coverage && mkdir -p .cache/coverage
+	AGENT_CORE_TEST_COVERDIR=$(CURDIR)/.cache/coverage go test -count=1 -cover -coverpkg=./src/... ./src/... \
+		-args -test.gocoverdir=$(CURDIR)/.cache/coverage >.cache/coverage.log; \
+		status=$$?; sed 's/[[:space:]]*coverage: .*//' .cache/coverage.log; exit $$status
+	go tool covdata textfmt -i .cache/coverage -o .cache/coverage.all
+	grep -v -e '\.pb\.go:' -e '/src/e2e/' .cache/coverage.all >workflow/artifacts/coverage.out
+	go tool cover -func workflow/artifacts/coverage.out >workflow/artifacts/coverage.txt
+	@tail -n 1 workflow/artifacts/coverage.txt | tr -s '\t' ' '
+
+generate: ## Regenerate Go code from proto/
+	cd tools && go run -buildvcs=false ./protogen
+
+clients: src/e2e/clients/node_modules/.package-lock.json
+
+src/e2e/clients/node_modules/.package-lock.json: src/e2e/clients/package-lock.json
+	@node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a > 22 || (a === 22 && b >= 19) ? 0 : 1)' || \
+		{ echo 'The MCP Inspector needs Node 22.19 or later on PATH; see CONTRIBUTING.md.' >&2; exit 1; }
+	cd src/e2e/clients && npm ci --ignore-scripts --no-audit --no-fund
+
+integration: clients ## Run the tests that need other programs (Node 22, git, strace)
+	cd src/e2e/clients && npm run --silent check
+	go test -count=1 -tags integration -run 'TestJourney|TestWith' ./src/e2e
+
+journey: clients ## Run one story, as in make journey J=first-call
+	@test -f src/e2e/testdata/journeys/$(J).txtar || { echo 'There is no journey $(J); see src/e2e/testdata/journeys.' >&2; exit 2; }
+	go test -count=1 -v -tags integration -run '^TestJourney$$/^$(J)$$' ./src/e2e
+
+bench: build ## Measure start-up, and reads beside a minimal echo server
+	go run -buildvcs=false ./src/e2e/bench -bin bin
+
+dist: ## Pack this platform's build, or that of GOOS and GOARCH, in bin/dist
+	name=agent-core-$$(go env GOOS)-$$(go env GOARCH); \
+		$(MAKE) build BIN=bin/dist/$$name && rm bin/dist/$$name/workflow-check && cp LICENSE README.md bin/dist/$$name && \
+		tar -C bin/dist -czf bin/dist/$$name.tar.gz $$name && rm -r bin/dist/$$name
+
+install: build ## Install under PREFIX
+	install -d '$(PREFIX)/bin' '$(PREFIX)/lib/agent-core/plugins'
+	install $(addprefix $(BIN)/,$(COMMANDS)) '$(PREFIX)/lib/agent-core'
+	install $(addprefix $(BIN)/plugins/,$(notdir $(wildcard src/cmd/plugins/*))) '$(PREFIX)/lib/agent-core/plugins'
+	for name in $(COMMANDS); do ln -sf ../lib/agent-core/$$name '$(PREFIX)/bin/'$$name; done
+
+clean: ## Remove what the build made
+	rm -rf bin .cache workflow/artifacts/coverage.*

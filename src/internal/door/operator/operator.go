@@ -1,0 +1,89 @@
+// Package operator serves the operator API. Whoever reaches it can approve, so
+// it must only ever be served on the private socket, and must never take a
+// client's token as a way in.
+package operator
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
+)
+
+// Host is the process around the broker.
+type Host interface {
+	// Status fills in what only the host knows.
+	Status(ctx context.Context) *operatorv1.Status
+	Stop(restart bool) error
+}
+
+// Door is the gRPC server.
+type Door struct {
+	server  *grpc.Server
+	closing chan struct{}
+}
+
+type service struct {
+	operatorv1.UnimplementedOperatorServer
+	*broker.Parts
+	host   Host
+	broker *broker.Broker
+	// by names the operator in records.
+	by      string
+	closing <-chan struct{}
+}
+
+// New returns a door that acts in the operator's name.
+func New(host Host, b *broker.Broker, parts *broker.Parts, operator string) *Door {
+	d := &Door{closing: make(chan struct{})}
+	d.server = grpc.NewServer(grpc.MaxRecvMsgSize(providerv1.MaxMessage), grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			reply, err := handle(ctx, request)
+			return reply, toStatus(err)
+		}),
+		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			return toStatus(handle(server, stream))
+		}))
+	operatorv1.RegisterOperatorServer(d.server, &service{Parts: parts, host: host, broker: b, by: operator, closing: d.closing})
+	return d
+}
+
+// Serve returns when the door or the listener is closed.
+func (d *Door) Serve(listener net.Listener) { _ = d.server.Serve(listener) }
+
+// Close gives requests in progress a while to finish.
+func (d *Door) Close(patience time.Duration) {
+	close(d.closing)
+	defer time.AfterFunc(patience, d.server.Stop).Stop()
+	d.server.GracefulStop()
+}
+
+func toStatus(err error) error {
+	if _, isStatus := status.FromError(err); isStatus {
+		return err
+	}
+	if errors.Is(err, audit.ErrTampered) {
+		return status.Error(codes.DataLoss, err.Error()+"; run agent-core audit verify")
+	}
+	known, code := call.AsError(err), codes.FailedPrecondition
+	switch known.Code {
+	case call.NotFound, call.UnknownApproval:
+		code = codes.NotFound
+	case call.InvalidRequest, call.InvalidArguments:
+		code = codes.InvalidArgument
+	case call.Internal:
+		code = codes.Internal
+	default:
+	}
+	return status.Error(code, known.Error())
+}

@@ -1,0 +1,67 @@
+package operator
+
+import (
+	"context"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
+)
+
+func (s *service) Ping(context.Context, *operatorv1.PingRequest) (*operatorv1.PingResponse, error) {
+	return &operatorv1.PingResponse{}, s.Accepting()
+}
+
+func (s *service) GetStatus(ctx context.Context, _ *operatorv1.GetStatusRequest) (*operatorv1.Status, error) {
+	status := s.host.Status(ctx)
+	status.Policy = s.policyInForce()
+	status.CallsInFlight, status.AuditRecords = uint32(s.broker.InFlight()), s.Log.Size()
+	for _, p := range s.Registry.Providers() {
+		status.Providers = append(status.Providers, providerOf(p))
+	}
+	// Status must work when the store does not; the problems then say so.
+	pending, _ := s.Desk.Pending(ctx)
+	status.PendingApprovals = uint32(pending)
+	return status, nil
+}
+
+func (s *service) Stop(_ context.Context, request *operatorv1.StopRequest) (*operatorv1.StopResponse, error) {
+	return &operatorv1.StopResponse{}, s.host.Stop(request.GetRestart())
+}
+
+func (s *service) policyInForce() *operatorv1.Policy {
+	current, problem := s.Policy.Current()
+	reply := &operatorv1.Policy{Digest: current.Digest, Rules: uint32(current.Len())}
+	if problem != nil {
+		reply.Error = inert.Cut(problem.Error(), 2000)
+	}
+	return reply
+}
+
+func (s *service) TrustProvider(_ context.Context, request *operatorv1.TrustProviderRequest) (*operatorv1.Provider, error) {
+	return s.providerAfter(request.GetId(), s.Registry.Trust)
+}
+
+func (s *service) DistrustProvider(_ context.Context, request *operatorv1.DistrustProviderRequest) (*operatorv1.Provider, error) {
+	return s.providerAfter(request.GetId(), s.Registry.Distrust)
+}
+
+func (s *service) providerAfter(id string, change func(id, by string) error) (*operatorv1.Provider, error) {
+	if err := change(id, s.by); err != nil {
+		return nil, err
+	}
+	p, err := s.Registry.Provider(id)
+	return providerOf(p), err
+}
+
+func providerOf(p registry.Provider) *operatorv1.Provider {
+	reply := &operatorv1.Provider{
+		Id: p.ID, State: string(p.State), Generation: p.Generation, Trust: string(p.Trust), Sha256: p.SHA256, Reason: p.Reason, Confinement: "none",
+	}
+	for _, tool := range p.Tools {
+		reply.Tools = append(reply.Tools, &operatorv1.ProviderTool{
+			Name: tool.Name, Effect: string(tool.Effect), Digest: tool.Digest, Description: inert.Cut(tool.Description, 1000), Withheld: tool.Withheld,
+		})
+	}
+	return reply
+}

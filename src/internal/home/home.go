@@ -1,0 +1,107 @@
+// Package home knows where things are: the operator's state, and our own
+// programs. It must never look for a program on PATH.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// Dir is AGENT_CORE_HOME, as an absolute path.
+type Dir string
+
+func (d Dir) join(names ...string) string {
+	return filepath.Join(append([]string{string(d)}, names...)...)
+}
+
+// Config is the settings file.
+func (d Dir) Config() string { return d.join("agent-core.toml") }
+
+// Policy holds the .cedar files.
+func (d Dir) Policy() string { return d.join("policy") }
+
+// Plugins holds the operator's own providers.
+func (d Dir) Plugins() string { return d.join("plugins") }
+
+// State holds what the host writes. The running host has it locked.
+func (d Dir) State() string { return d.join("state") }
+
+// Run holds sockets.
+func (d Dir) Run() string { return d.join("run") }
+
+// Socket is the operator API.
+func (d Dir) Socket() string { return d.join("run", "operator.sock") }
+
+// Database is the store.
+func (d Dir) Database() string { return d.join("state", "agent-core.db") }
+
+// DataKey encrypts arguments, paths and results in the store.
+func (d Dir) DataKey() string { return d.join("state", "data.key") }
+
+// SigningKey signs audit checkpoints.
+func (d Dir) SigningKey() string { return d.join("state", "audit.key") }
+
+// PublicKey verifies audit checkpoints.
+func (d Dir) PublicKey() string { return d.join("state", "audit.pub") }
+
+// Log is the host's log.
+func (d Dir) Log() string { return d.join("state", "host.log") }
+
+// Make creates the home's directories, and sees to it that they are private.
+func (d Dir) Make() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("making the home: %w; set AGENT_CORE_HOME to a directory you can write", err)
+	}
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("the home %s belongs to another user; run as that user, or set AGENT_CORE_HOME", d)
+	}
+	if info.Mode().Perm()&0o077 != 0 {
+		if !d.onlyOurs() {
+			return fmt.Errorf("the home %s is open to other users, and holds files that are not ours; chmod 700 it, or set AGENT_CORE_HOME to a new directory", d)
+		}
+		if err := os.Chmod(string(d), 0o700); err != nil {
+			return err
+		}
+	}
+	for _, dir := range []string{d.State(), d.Run(), d.Plugins(), d.join("agents")} {
+		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// onlyOurs keeps a slip such as AGENT_CORE_HOME=/tmp from closing a shared directory.
+func (d Dir) onlyOurs() bool {
+	entries, err := os.ReadDir(string(d))
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !slices.Contains([]string{"agent-core.toml", "policy", "plugins", "agents", "state", "run"}, entry.Name())
+	})
+}
+
+// Programs is the directory of the running executable, where its siblings are.
+type Programs string
+
+// FindPrograms looks through the symlink that an installation puts on PATH.
+func FindPrograms() (Programs, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	return Programs(filepath.Dir(self)), err
+}
+
+// Path is where one of our commands is.
+func (p Programs) Path(name string) string { return filepath.Join(string(p), name) }
+
+// Plugins holds the providers that ship with agent-core.
+func (p Programs) Plugins() string { return p.Path("plugins") }

@@ -1,0 +1,173 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"sync"
+	"time"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/diagnostic"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
+	"github.com/agent-core-system/agent-core-system/src/internal/store"
+	"github.com/agent-core-system/agent-core-system/src/internal/substrate"
+)
+
+// operator names, in records, the one user that the operator socket admits.
+var operator = sync.OnceValue(func() string {
+	if me, err := user.LookupId(fmt.Sprint(os.Geteuid())); err == nil {
+		return "unix:" + me.Username
+	}
+	return fmt.Sprint("unix:", os.Geteuid())
+})
+
+// assemble opens the store, and builds the core on it.
+func (h *host) assemble(ctx context.Context) error {
+	p := &h.parts
+	p.Changed, p.Logger, p.Now, p.Timeout = &h.changed, h.logger, time.Now, h.config.Calls.Timeout.Duration
+	p.Hold = func(who call.Principal) time.Duration { return h.config.Hold(who.Name) }
+	p.Accepting = func() error {
+		if now := h.machine.State(); !now.Accepts() {
+			return call.Errorf(call.HostUnavailable, "the host is %s, so nothing ran; call again shortly", now)
+		}
+		return nil
+	}
+	db, err := h.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	if p.Policy, err = policy.OpenSource(h.options.Home.Policy(), h.policyReloaded); err != nil {
+		return fmt.Errorf("%w; there is no earlier policy to keep, so fix it and start again", err)
+	}
+	current, _ := p.Policy.Current()
+	if err := p.Log.Append(policyLoaded(current)); err != nil {
+		return err
+	}
+	var errs [3]error
+	p.Roster, errs[0] = principal.Open(ctx, db, p.Log, p.Changed, p.Now)
+	p.Workspaces, errs[1] = workspace.Open(ctx, db, p.Log, h.guarded(), p.Now)
+	p.Registry, errs[2] = registry.Open(ctx, db, p.Log, p.Changed, p.Now)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	p.Desk = approval.NewDesk(db, p.Log, approval.Settings{
+		Expiry: h.config.Approvals.Expiry.Duration, MaxPending: h.config.Approvals.MaxPending, Exposes: p.Workspaces.Exposes,
+	}, p.Now)
+
+	watch := &observer{Registry: p.Registry, log: p.Log, allowances: map[string]*diagnostic.Allowance{}}
+	for _, plugin := range h.plugins.all {
+		p.Registry.Expect(plugin.ID, isFirstParty(plugin, h.options.Programs))
+		watch.allowances[plugin.ID] = &diagnostic.Allowance{}
+	}
+	h.substrate = substrate.New(h.plugins.substrateOptions(h.options, watch, h.output, h.logger))
+	p.Dispatcher = h.substrate
+	h.broker, err = broker.New(*p)
+	return err
+}
+
+func (h *host) openStore(ctx context.Context) (*store.Store, error) {
+	keys, err := loadKeys(h.options.Home)
+	if err != nil {
+		return nil, err
+	}
+	db, err := store.Open(ctx, h.options.Home.Database(), keys.data)
+	if err != nil {
+		return nil, err
+	}
+	h.onClose(func() { _ = db.Close() })
+	if h.parts.Log, err = audit.Open(ctx, db, keys.signing, time.Now, h.logHealth); err != nil {
+		return nil, fmt.Errorf("%w; run agent-core audit verify, then restore %s from a backup or move it aside", err, h.options.Home.State())
+	}
+	h.onClose(func() { _ = h.parts.Log.Close() })
+	return db, nil
+}
+
+func policyLoaded(p *policy.Policy) audit.Entry {
+	return audit.Entry{Record: audit.Record{Kind: audit.PolicyLoaded, Policy: p.Digest}}
+}
+
+func (h *host) policyReloaded(loaded *policy.Policy, err error) {
+	if err != nil {
+		h.logger.Error("the old policy stays in force", "error", err)
+	} else {
+		h.logger.Info("policy reloaded", "rules", loaded.Len())
+		h.parts.Log.Enqueue(policyLoaded(loaded))
+	}
+	h.changed.Ring()
+}
+
+// guarded lists what no call may reach, by the paths that calls resolve to.
+func (h *host) guarded() workspace.Guarded {
+	o := &h.options
+	guarded := workspace.Guarded{
+		Hidden:   []string{string(o.Home), o.Home.Config(), o.Home.Policy(), o.Home.State(), o.RuntimeDir},
+		ReadOnly: []string{o.Programs.Plugins(), o.Home.Plugins(), o.PluginDir, o.Config, daemonPath(*o)},
+	}
+	for _, name := range []string{"agent-core", "agent-core-host", "agent-core-tui", "rpcplugind", "rpcpluginctl"} {
+		guarded.ReadOnly = append(guarded.ReadOnly, o.Programs.Path(name))
+	}
+	for _, plugin := range h.plugins.all {
+		guarded.ReadOnly = append(guarded.ReadOnly, plugin.Path)
+	}
+	// A policy file is often a link into a repository.
+	entries, _ := os.ReadDir(o.Home.Policy())
+	for _, entry := range entries {
+		guarded.ReadOnly = append(guarded.ReadOnly, o.Home.Policy()+"/"+entry.Name())
+	}
+	return workspace.Guarded{Hidden: bothSpellings(guarded.Hidden), ReadOnly: bothSpellings(guarded.ReadOnly)}
+}
+
+// bothSpellings gives each path's target, and the link itself if it is one.
+func bothSpellings(paths []string) (resolved []string) {
+	cwd, _ := os.Getwd()
+	for _, path := range paths {
+		target, err := workspace.Resolve(cwd, path, true)
+		if err != nil {
+			continue // an unset flag
+		}
+		resolved = append(resolved, target)
+		if link, _ := workspace.Resolve(cwd, path, false); link != target && link != "" {
+			resolved = append(resolved, link)
+		}
+	}
+	return resolved
+}
+
+func (h *host) registerWorkspace() error {
+	set := h.parts.Workspaces
+	if h.options.Workspace != "" {
+		_, err := set.Add(h.options.Workspace, operator())
+		return err
+	}
+	if dir := h.options.FirstWorkspace; len(set.List()) == 0 && workspace.IsProject(dir) {
+		if _, err := set.Add(dir, operator()); err != nil {
+			h.logger.Warn("the current directory was not made a workspace", "reason", err)
+		}
+	}
+	return nil
+}
+
+// observer hands substrate facts to the registry, and diagnostics to the log.
+type observer struct {
+	*registry.Registry
+	log        *audit.Log
+	allowances map[string]*diagnostic.Allowance
+}
+
+func (o *observer) Diagnosed(provider string, generation uint64, call, text string) {
+	if said, ok := o.allowances[provider].Take(time.Now(), text); ok {
+		o.log.Enqueue(audit.Entry{
+			Record: audit.Record{Kind: audit.Diagnostic, ID: call, Provider: provider, Generation: generation},
+			Detail: &audit.Detail{Message: said},
+		})
+	}
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/internal/ui/table"
+	"github.com/agent-core-system/agent-core-system/src/sdk/client"
+	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
+)
+
+type approvalView struct {
+	ID        string          `json:"id"`
+	Call      string          `json:"call"`
+	State     string          `json:"state"`
+	Client    string          `json:"client"`
+	Tool      string          `json:"tool"`
+	Effect    string          `json:"effect"`
+	Args      json.RawMessage `json:"args"`
+	Workspace string          `json:"workspace"`
+	Paths     []pathView      `json:"paths"`
+	Hosts     []string        `json:"hosts"`
+	Command   string          `json:"command"`
+	Rules     []string        `json:"rules"`
+	AlwaysAsk bool            `json:"always_ask"`
+	Waiting   uint32          `json:"waiting"`
+	Created   time.Time       `json:"created"`
+	Expires   time.Time       `json:"expires"`
+}
+
+type pathView struct {
+	Path   string `json:"path"`
+	Access string `json:"access"`
+	Below  uint32 `json:"below"`
+}
+
+func viewApproval(m *operatorv1.Approval) approvalView {
+	view := approvalView{
+		m.GetId(), m.GetCall(), m.GetState(), m.GetClient(), m.GetTool(), m.GetEffect(), m.GetArguments(), m.GetWorkspace(), []pathView{},
+		listed(m.GetHosts()), m.GetCommand(), listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(),
+	}
+	for _, path := range m.GetPaths() {
+		view.Paths = append(view.Paths, pathView{path.GetPath(), path.GetAccess(), path.GetBelow()})
+	}
+	return view
+}
+
+func (a *app) approvals() *cobra.Command {
+	request := &operatorv1.ListApprovalsRequest{}
+	command := a.withJSON(&cobra.Command{
+		Use: "approvals [ID]", Short: "List the calls that wait for you, or show one in full", Args: cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeFirst(approvalIDs),
+		RunE: a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
+			request.Id = strings.Join(args, "")
+			stream, err := host.ListApprovals(ctx, request)
+			all := received(stream, err, viewApproval)
+			if a.json {
+				return table.Listing[approvalView]{}.Print(a.stdout, true, all)
+			}
+			shown := 0
+			for view, err := range all {
+				if err != nil {
+					return err
+				}
+				a.printApproval(view, len(args) > 0)
+				a.say("")
+				shown++
+			}
+			if shown == 0 {
+				a.say("Nothing is waiting for you.")
+			} else if len(args) == 0 {
+				a.say("Answer with: agent-core approve ID [--for 1h], or agent-core deny ID [--reason TEXT]")
+			}
+			return nil
+		}),
+	})
+	command.Flags().BoolVar(&request.Approved, "approved", false, "also list those approved that have not run yet")
+	return command
+}
+
+func (a *app) printApproval(v approvalView, whole bool) {
+	a.say("%s  %s wants %s", v.ID, v.Client, v.Tool)
+	var fields []string
+	for _, path := range v.Paths {
+		if path.Below > 0 {
+			path.Path += fmt.Sprintf(" (and %d below it)", path.Below)
+		}
+		fields = append(fields, path.Access+"s", path.Path)
+	}
+	why := "no rule permits it"
+	if len(v.Rules) > 0 {
+		why = "rule " + strings.Join(v.Rules, ", ")
+	}
+	if v.AlwaysAsk {
+		why += "; it asks every time"
+	}
+	callers := "the caller is waiting"
+	if v.Waiting == 0 {
+		callers = "nobody is waiting now"
+	}
+	fields = append(fields, "hosts", strings.Join(v.Hosts, ", "), "command", v.Command, "why", why,
+		"state", fmt.Sprintf("%s, asked %s ago; %s", v.State, time.Since(v.Created).Round(time.Second), callers))
+	table.Fields(a.stdout, "  ", append(fields, argumentFields(v.Args, whole, "agent-core approvals "+v.ID)...)...)
+}
+
+// argumentFields shows each argument as JSON, so that nothing in one can pass for a line of ours.
+func argumentFields(args json.RawMessage, whole bool, seeAll string) (fields []string) {
+	const most = 200
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(args, &members) // absent once erased
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		value := string(members[name])
+		if len(value) > most && !whole {
+			value = fmt.Sprintf("%s (%d bytes; see all with: %s)", inert.Cut(value, most), len(value), seeAll)
+		}
+		fields = append(fields, "arg "+inert.Cut(name, 40), value)
+	}
+	return fields
+}
+
+func (a *app) approve() *cobra.Command {
+	var lasts duration
+	command := a.withJSON(&cobra.Command{
+		Use: "approve ID", Short: "Allow one call or, with --for, those like it for a while", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeFirst(approvalIDs),
+		Long: `Allow one call. It runs once, and only while its caller is asking.
+
+With --for, also make a grant: this client may use this tool in this directory, and
+below it, without asking. Files that policy guards still ask.`,
+		Example: "  agent-core approve 7K2M9XQ4\n  agent-core approve 7K2M9XQ4 --for 1h",
+	})
+	command.RunE = a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
+		request := &operatorv1.ApproveRequest{Id: args[0]}
+		if command.Flags().Changed("for") {
+			if lasts <= 0 {
+				return usage("--for needs a duration above zero, such as 1h")
+			}
+			request.GrantFor = durationpb.New(time.Duration(lasts))
+		}
+		reply, err := host.Approve(ctx, request)
+		if err != nil {
+			return err
+		}
+		return a.printApproved(viewApproval(reply.GetApproval()), reply.GetGrant())
+	})
+	command.Flags().Var(&lasts, "for", "also grant calls like it for this long, such as 30m, 1h or 2d")
+	return command
+}
+
+func (a *app) printApproved(v approvalView, grant *operatorv1.Grant) error {
+	var made *grantView
+	if grant != nil {
+		made = new(viewGrant(grant))
+	}
+	if a.json {
+		return table.JSON(a.stdout, struct {
+			approvalView
+			Grant *grantView `json:"grant,omitempty"`
+		}{v, made})
+	}
+	var paths []string
+	for _, path := range v.Paths {
+		paths = append(paths, path.Path)
+	}
+	a.say("Approved %s: %s, once, for %s.", v.ID, strings.TrimSpace(v.Tool+" "+strings.Join(slices.Concat(paths, v.Hosts), ", ")), v.Client)
+	if v.Waiting == 0 {
+		a.say("Nobody is waiting for it, so it has not run. It will when %s repeats the call, until %s.", v.Client, clock(v.Expires))
+	}
+	if made != nil {
+		a.say("Grant %s, until %s:", made.ID, clock(made.Expires))
+		table.Fields(a.stdout, "  ", "client", made.Client, "tool", made.Tool, "scope", made.scope(), "to end it", "agent-core revoke "+made.ID)
+	}
+	return nil
+}
+
+func (a *app) deny() *cobra.Command {
+	request := &operatorv1.DenyRequest{}
+	command := &cobra.Command{
+		Use: "deny ID", Short: "Refuse a call", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeFirst(approvalIDs),
+		RunE: a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
+			request.Id = args[0]
+			denied, err := host.Deny(ctx, request)
+			if err == nil {
+				a.say("Denied %s: %s, for %s.", denied.GetId(), denied.GetTool(), denied.GetClient())
+			}
+			return err
+		}),
+	}
+	command.Flags().StringVar(&request.Reason, "reason", "", "tell the agent why")
+	return command
+}

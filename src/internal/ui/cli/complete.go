@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/sdk/client"
+	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
+)
+
+// source asks the host for completions. An error just means none.
+type source func(context.Context, *client.Conn) []string
+
+func (a *app) complete(from source) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
+		defer cancel()
+		_ = a.locate()
+		host, err := client.Dial(ctx, string(a.launcher.Home))
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer host.Close()
+		// A shell expands its completions, so offer only plain words.
+		return slices.DeleteFunc(from(ctx, host), func(word string) bool { return inert.Shell(word) != word }), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (a *app) completeFirst(from source) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.complete(from)(cmd, args, typed)
+	}
+}
+
+func completeDirectory(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
+
+func each[T any](items []T, word func(T) string) (words []string) {
+	for _, item := range items {
+		words = append(words, word(item))
+	}
+	return words
+}
+
+func approvalIDs(ctx context.Context, host *client.Conn) (ids []string) {
+	stream, err := host.ListApprovals(ctx, &operatorv1.ListApprovalsRequest{})
+	for id := range received(stream, err, (*operatorv1.Approval).GetId) {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func callIDs(ctx context.Context, host *client.Conn) (ids []string) {
+	stream, err := host.ListAudit(ctx, &operatorv1.ListAuditRequest{Limit: 20})
+	for id := range received(stream, err, (*operatorv1.AuditEntry).GetId) {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func grantIDs(ctx context.Context, host *client.Conn) []string {
+	reply, _ := host.ListGrants(ctx, &operatorv1.ListGrantsRequest{})
+	return each(reply.GetGrants(), (*operatorv1.Grant).GetId)
+}
+
+func clientNames(ctx context.Context, host *client.Conn) []string {
+	reply, _ := host.ListClients(ctx, &operatorv1.ListClientsRequest{})
+	return each(reply.GetClients(), (*operatorv1.Client).GetName)
+}
+
+func providerIDs(ctx context.Context, host *client.Conn) []string {
+	status, _ := host.GetStatus(ctx, &operatorv1.GetStatusRequest{})
+	return each(status.GetProviders(), (*operatorv1.Provider).GetId)
+}
+
+func toolNames(ctx context.Context, host *client.Conn) (names []string) {
+	status, _ := host.GetStatus(ctx, &operatorv1.GetStatusRequest{})
+	for _, p := range status.GetProviders() {
+		names = append(names, each(p.GetTools(), (*operatorv1.ProviderTool).GetName)...)
+	}
+	return names
+}

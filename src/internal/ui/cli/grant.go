@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/ui/table"
+	"github.com/agent-core-system/agent-core-system/src/sdk/client"
+	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
+)
+
+type grantView struct {
+	ID          string    `json:"id"`
+	Client      string    `json:"client"`
+	Tool        string    `json:"tool"`
+	Directories []string  `json:"directories"`
+	Hosts       []string  `json:"hosts"`
+	Command     string    `json:"command"`
+	Rules       []string  `json:"rules"`
+	Approval    string    `json:"approval"`
+	GrantedBy   string    `json:"granted_by"`
+	Expires     time.Time `json:"expires"`
+	Uses        int64     `json:"uses"`
+}
+
+func viewGrant(g *operatorv1.Grant) grantView {
+	return grantView{
+		g.GetId(), g.GetClient(), g.GetTool(), listed(g.GetDirectories()), listed(g.GetHosts()), g.GetCommand(), listed(g.GetRules()),
+		g.GetApproval(), g.GetGrantedBy(), g.GetExpires().AsTime(), g.GetUses(),
+	}
+}
+
+func (g grantView) scope() string {
+	var parts []string
+	for _, dir := range g.Directories {
+		parts = append(parts, dir+" and below")
+	}
+	if parts = append(parts, g.Hosts...); g.Command != "" {
+		parts = append(parts, "the command "+g.Command)
+	}
+	if len(parts) == 0 {
+		parts = []string{"any arguments"}
+	}
+	for _, rule := range g.Rules {
+		parts = append(parts, "including what rule "+rule+" guards")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (a *app) grants() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "grants", Short: "List the grants in force", Args: cobra.NoArgs,
+		RunE: a.connected(func(ctx context.Context, host *client.Conn, _ []string) error {
+			reply, err := host.ListGrants(ctx, &operatorv1.ListGrantsRequest{})
+			if err != nil {
+				return err
+			}
+			return table.Listing[grantView]{
+				Header: "ID CLIENT TOOL UNTIL USES SCOPE", Empty: "No grants.",
+				Cells: func(g grantView) []string {
+					return []string{g.ID, g.Client, g.Tool, clock(g.Expires), fmt.Sprint(g.Uses), g.scope()}
+				},
+			}.Print(a.stdout, a.json, table.Of(reply.GetGrants(), viewGrant))
+		}),
+	})
+}
+
+func (a *app) revoke() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke ID", Short: "End a grant, and the calls running under it", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeFirst(grantIDs),
+		RunE: a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
+			g, err := host.Revoke(ctx, &operatorv1.RevokeRequest{Id: args[0]})
+			if err == nil {
+				a.say("Revoked %s: %s must ask again for %s.", g.GetId(), g.GetClient(), g.GetTool())
+			}
+			return err
+		}),
+	}
+}

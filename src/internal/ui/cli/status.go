@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/host/state"
+	"github.com/agent-core-system/agent-core-system/src/internal/ui/table"
+	"github.com/agent-core-system/agent-core-system/src/sdk/client"
+	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
+)
+
+type statusView struct {
+	State            string         `json:"state"`
+	Version          string         `json:"version"`
+	PID              int32          `json:"pid"`
+	Started          time.Time      `json:"started"`
+	Home             string         `json:"home"`
+	RuntimeDir       string         `json:"runtime_dir"`
+	MCPURL           string         `json:"mcp_url"`
+	Problems         []string       `json:"problems"`
+	Policy           policyView     `json:"policy"`
+	Workspaces       []string       `json:"workspaces"`
+	Providers        []providerView `json:"providers"`
+	PendingApprovals uint32         `json:"pending_approvals"`
+	CallsInFlight    uint32         `json:"calls_in_flight"`
+	AuditRecords     int64          `json:"audit_records"`
+}
+
+type policyView struct {
+	Digest string `json:"digest"`
+	Rules  uint32 `json:"rules"`
+	Error  string `json:"error,omitempty"`
+}
+
+func fetchStatus(ctx context.Context, host *client.Conn) (statusView, error) {
+	s, err := host.GetStatus(ctx, &operatorv1.GetStatusRequest{})
+	if err != nil {
+		return statusView{}, err
+	}
+	view := statusView{
+		State: s.GetState(), Version: s.GetVersion(), PID: s.GetPid(), Started: s.GetStarted().AsTime(), Home: s.GetHome(),
+		RuntimeDir: s.GetRuntimeDir(), MCPURL: s.GetMcpUrl(), Problems: listed(s.GetProblems()),
+		Policy:     policyView{s.GetPolicy().GetDigest(), s.GetPolicy().GetRules(), s.GetPolicy().GetError()},
+		Workspaces: []string{}, Providers: []providerView{},
+		PendingApprovals: s.GetPendingApprovals(), CallsInFlight: s.GetCallsInFlight(), AuditRecords: s.GetAuditRecords(),
+	}
+	for _, p := range s.GetProviders() {
+		view.Providers = append(view.Providers, viewProvider(p))
+	}
+	registered, err := host.ListWorkspaces(ctx, &operatorv1.ListWorkspacesRequest{})
+	for _, w := range registered.GetWorkspaces() {
+		view.Workspaces = append(view.Workspaces, w.GetPath())
+	}
+	return view, err
+}
+
+func (a *app) status() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "status", Short: "Show the host's state; exits 0 once it takes calls", Args: cobra.NoArgs,
+		RunE: a.connected(func(ctx context.Context, host *client.Conn, _ []string) error {
+			s, err := fetchStatus(ctx, host)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				err = table.JSON(a.stdout, s)
+			} else {
+				err = a.printStatus(s)
+			}
+			if err == nil && !state.State(s.State).Accepts() {
+				return &exit{status: exitFailed}
+			}
+			return err
+		}),
+	})
+}
+
+func (a *app) printStatus(s statusView) error {
+	fields := []string{"state", s.State}
+	for _, problem := range s.Problems {
+		fields = append(fields, "problem", problem)
+	}
+	fields = append(fields, "host", fmt.Sprintf("version %s, pid %d, since %s", s.Version, s.PID, clock(s.Started)), "home", s.Home, "MCP", s.MCPURL)
+	for _, dir := range s.Workspaces {
+		fields = append(fields, "workspace", dir)
+	}
+	table.Fields(a.stdout, "", append(fields,
+		"policy", count(s.Policy.Rules, "rule"),
+		"calls", fmt.Sprintf("%d in flight, %s pending", s.CallsInFlight, count(s.PendingApprovals, "approval")),
+		"audit", count(s.AuditRecords, "record"))...)
+	a.say("")
+	return providerListing.Print(a.stdout, false, table.Of(s.Providers, table.Same))
+}
+
+func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
