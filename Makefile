@@ -4,8 +4,10 @@
 PREFIX ?= /usr/local
 J ?= first-call
 
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false $(GOFLAGS)
+
 MODULE := github.com/agent-core-system/agent-core-system
-GOBUILD := CGO_ENABLED=0 go build -buildvcs=false -trimpath
 LDFLAGS := -s -w $(if $(VERSION),-X $(MODULE)/src/internal/version.Version=$(VERSION))
 COMMANDS := agent-core agent-core-host rpcplugind rpcpluginctl
 LINT = $$(cd tools && go tool -n golangci-lint)
@@ -18,8 +20,8 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14
 
 build: ## Build bin/<command> and bin/plugins/<id>
-	$(GOBUILD) -ldflags '$(LDFLAGS)' -o $(BIN)/ $(addprefix ./src/cmd/,$(COMMANDS) workflow-check)
-	$(GOBUILD) -ldflags '$(LDFLAGS)' -o $(BIN)/plugins/ ./src/cmd/plugins/...
+	go build -ldflags '$(LDFLAGS)' -o $(BIN)/ $(addprefix ./src/cmd/,$(COMMANDS) workflow-check)
+	go build -ldflags '$(LDFLAGS)' -o $(BIN)/plugins/ ./src/cmd/plugins/...
 
 run: build ## Build, then run the host in this directory
 	@exec bin/agent-core up
@@ -27,17 +29,17 @@ run: build ## Build, then run the host in this directory
 verify: doc-check lint build coverage ## The gate: workflow check, lint, build, tests and coverage
 
 doc-check: ## Check workflow.toml, its evidence, the layout and the branch ladder
-	go run -buildvcs=false ./src/cmd/workflow-check
+	go run ./src/cmd/workflow-check
 
 lint: ## Vet and lint all code, and check that generated code is fresh
 	go vet -tags integration ./src/...
-	GOOS=darwin CGO_ENABLED=0 go vet ./src/cmd/...
-	cd tools && go run -buildvcs=false ./protogen -check
+	GOOS=darwin go vet ./src/cmd/...
+	cd tools && go run ./protogen -check
 	$(LINT) run ./src/...
 	cd tools && $$(go tool -n golangci-lint) run --config ../.golangci.yml ./...
 
 test: ## Run the tests that need only Go
-	go test ./src/...
+	go test -count=1 ./src/...
 
 coverage: ## Run those tests, and write workflow/artifacts/coverage.*
 	rm -rf .cache/coverage && mkdir -p .cache/coverage
@@ -50,7 +52,7 @@ coverage: ## Run those tests, and write workflow/artifacts/coverage.*
 	@tail -n 1 workflow/artifacts/coverage.txt | tr -s '\t' ' '
 
 generate: ## Regenerate Go code from proto/
-	cd tools && go run -buildvcs=false ./protogen
+	cd tools && go run ./protogen
 
 clients: src/e2e/clients/node_modules/.package-lock.json
 
@@ -68,11 +70,11 @@ journey: clients ## Run one story, as in make journey J=first-call
 	go test -count=1 -v -tags integration -run '^TestJourney$$/^$(J)$$' ./src/e2e
 
 bench: build ## Measure start-up, and reads beside a minimal echo server
-	go run -buildvcs=false ./src/e2e/bench -bin bin
+	go run ./src/e2e/bench -bin bin
 
 dist: ## Pack this platform's build, or that of GOOS and GOARCH, in bin/dist
 	name=agent-core-$$(go env GOOS)-$$(go env GOARCH); \
-		$(MAKE) build BIN=bin/dist/$$name && rm bin/dist/$$name/workflow-check && cp LICENSE README.md bin/dist/$$name && \
+		GOFLAGS=-trimpath $(MAKE) build BIN=bin/dist/$$name && rm bin/dist/$$name/workflow-check && cp LICENSE README.md bin/dist/$$name && \
 		tar -C bin/dist -czf bin/dist/$$name.tar.gz $$name && rm -r bin/dist/$$name
 
 install: build ## Install under PREFIX

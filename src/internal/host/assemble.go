@@ -48,15 +48,15 @@ func (h *host) assemble(ctx context.Context) error {
 	if p.Policy, err = policy.OpenSource(h.options.Home.Policy(), h.policyReloaded); err != nil {
 		return fmt.Errorf("%w; there is no earlier policy to keep, so fix it and start again", err)
 	}
-	current, _ := p.Policy.Current()
-	if err := p.Log.Append(policyLoaded(current)); err != nil {
-		return err
-	}
 	var errs [3]error
 	p.Roster, errs[0] = principal.Open(ctx, db, p.Log, p.Changed, p.Now)
 	p.Workspaces, errs[1] = workspace.Open(ctx, db, p.Log, h.guarded(), p.Now)
 	p.Registry, errs[2] = registry.Open(ctx, db, p.Log, p.Changed, p.Now)
 	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	current, _ := p.Policy.Current()
+	if err := p.Log.Append(policyLoaded(current)); err != nil {
 		return err
 	}
 	p.Desk = approval.NewDesk(db, p.Log, approval.Settings{
@@ -96,6 +96,7 @@ func policyLoaded(p *policy.Policy) audit.Entry {
 }
 
 func (h *host) policyReloaded(loaded *policy.Policy, err error) {
+	h.parts.Workspaces.Protect(h.guarded())
 	if err != nil {
 		h.logger.Error("the old policy stays in force", "error", err)
 	} else {

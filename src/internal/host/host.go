@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/bell"
@@ -54,6 +55,8 @@ type host struct {
 	changed bell.Bell
 	// stop carries whether to start again.
 	stop chan bool
+	// forGood overrules a restart that is already under way.
+	forGood atomic.Bool
 	// closers run in reverse.
 	closers []func()
 
@@ -74,6 +77,10 @@ func Run(ctx context.Context, options Options) error {
 	var err error
 	if h.plugins, err = findPlugins(options); err != nil {
 		return err
+	}
+	// A restart must not bring back a workspace that the operator has removed since.
+	if os.Getenv(lockVariable) != "" {
+		h.options.Workspace, h.options.FirstWorkspace = "", ""
 	}
 	lock, err := claimHome(options.Home)
 	if err != nil {
@@ -97,7 +104,7 @@ func Run(ctx context.Context, options Options) error {
 		restart = h.serve(ctx)
 	}
 	h.shutDown(context.WithoutCancel(ctx))
-	if restart {
+	if restart && ctx.Err() == nil && !h.forGood.Load() {
 		return reexec(options.Programs.Path("agent-core-host"), lock)
 	}
 	return err

@@ -96,6 +96,9 @@ func (h *host) Stop(restart bool) error {
 		if err != nil {
 			return call.Errorf(call.InvalidRequest, "the host was left running, since it could not start again: %v", err)
 		}
+	} else {
+		h.forGood.Store(true)
+		h.logger.Info("host was asked to stop, and will not start again")
 	}
 	select {
 	case h.stop <- restart:

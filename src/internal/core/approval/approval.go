@@ -60,8 +60,11 @@ func (s *Subject) Request(who call.Principal) string {
 }
 
 // Changed says how now differs from what was asked about, or "" if it does not.
-// The two have the same Request.
+// The two have the same tool and arguments.
 func (s *Subject) Changed(now *Subject) string {
+	if s.WorkspaceID != now.WorkspaceID || s.Reach.Workspace != now.Reach.Workspace {
+		return "its workspace has changed"
+	}
 	if s.Descriptor != now.Descriptor {
 		return "the tool's definition has changed"
 	}

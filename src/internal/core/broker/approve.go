@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
@@ -125,8 +124,7 @@ func (r *run) hold(ctx context.Context, changed <-chan struct{}) (*call.Result, 
 	if !now.Before(r.holdUntil) {
 		return r.pending(), nil
 	}
-	r.notify(call.Progress{Approval: r.seat.ID, Message: fmt.Sprintf("waiting for approval; run: agent-core approve %s", r.seat.ID)})
-	timer := time.NewTimer(min(reminderInterval, r.holdUntil.Sub(now), r.approval.Expires.Sub(now)))
+	timer := time.NewTimer(min(r.holdUntil.Sub(now), r.approval.Expires.Sub(now)))
 	defer timer.Stop()
 	return r.wait(ctx, changed, timer.C)
 }
@@ -134,22 +132,29 @@ func (r *run) hold(ctx context.Context, changed <-chan struct{}) (*call.Result, 
 // wait blocks until there is a reason to judge the call again. With no timer,
 // it is waiting for another caller's execution.
 func (r *run) wait(ctx context.Context, changed <-chan struct{}, timer <-chan time.Time) (*call.Result, error) {
+	r.releasePaths()
 	var draining <-chan struct{}
-	if timer != nil {
-		draining = r.broker.draining
+	var reminder <-chan time.Time
+	for {
+		if timer != nil {
+			r.notify(call.Progress{Approval: r.seat.ID, Message: "waiting for approval; run: agent-core approve " + r.seat.ID})
+			draining, reminder = r.broker.draining, time.After(reminderInterval)
+		}
+		select {
+		case <-reminder:
+			continue
+		case <-changed:
+		case <-r.changed:
+		case <-timer:
+		case <-r.revoked.Done():
+			return nil, context.Cause(r.revoked)
+		case <-draining:
+			return r.pending(), nil
+		case <-ctx.Done():
+			return r.pending(), nil
+		}
+		return nil, errWaited
 	}
-	select {
-	case <-changed:
-	case <-r.changed:
-	case <-timer:
-	case <-r.revoked.Done():
-		return nil, context.Cause(r.revoked)
-	case <-draining:
-		return r.pending(), nil
-	case <-ctx.Done():
-		return r.pending(), nil
-	}
-	return nil, errWaited
 }
 
 func (r *run) pending() *call.Result {

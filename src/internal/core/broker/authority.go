@@ -77,15 +77,19 @@ func (r *run) judge(current *policy.Policy, request *providerv1.JudgePaths) (*pr
 		allowed := filepath.Clean(path) == path && slices.ContainsFunc(r.reach.Paths, func(sealed call.Path) bool {
 			return sealed.Argument == request.GetArgument() && workspace.Within(path, sealed.Path)
 		})
-		if subject, guarded := r.pathSubject(declarations[i], path); allowed && guarded == nil {
+		var subject policy.Subject
+		if allowed {
+			var guarded error
+			subject, guarded = r.pathSubject(declarations[i], path)
+			allowed = guarded == nil
+		}
+		if allowed {
 			decision, err := inquiry.Decide(subject)
 			if err != nil {
 				r.revoke(err)
 				return nil, err
 			}
 			allowed = decision.AnsweredBy(r.decision)
-		} else {
-			allowed = false
 		}
 		if r.judged++; !allowed {
 			r.withheld++

@@ -56,6 +56,7 @@ type Broker struct {
 	// idle rings when the last call leaves.
 	idle     bell.Bell
 	draining chan struct{}
+	claims   claims
 }
 
 // New settles the calls that the last host left in flight, and returns a broker.
@@ -81,6 +82,7 @@ func (b *Broker) call(ctx context.Context, candidate call.Candidate, parent *run
 	defer b.leave(r)
 	for conflicts := 0; ; {
 		result, err := r.attempt(ctx)
+		r.releasePaths()
 		switch {
 		case err == nil:
 			return *result
@@ -101,7 +103,7 @@ func (r *run) attempt(ctx context.Context) (*call.Result, error) {
 	if err := r.validate(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.decide(); err != nil {
+	if err := r.decide(ctx); err != nil {
 		return nil, err
 	}
 	if answered, err := r.approve(ctx); answered != nil || err != nil {

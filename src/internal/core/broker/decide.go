@@ -8,9 +8,8 @@ import (
 )
 
 // decide asks policy. A denial is an error; an Ask is for approve to settle.
-func (r *run) decide() (err error) {
-	r.policy, _ = r.Policy.Current()
-	if r.decision, err = r.inquire(r.policy).Decide(r.subjects...); err != nil {
+func (r *run) decide(ctx context.Context) (err error) {
+	if r.decision, err = r.judgeAll(ctx, r.policy); err != nil {
 		return err
 	}
 	if r.tool.Operation.GetAlwaysAsk() {
@@ -27,6 +26,25 @@ func (r *run) decide() (err error) {
 		return call.Errorf(call.PolicyDenied, "no policy permits %s%s; only the operator can change that", r.tool.Name, about)
 	}
 	return call.Errorf(call.PolicyDenied, "%s denied by policy %q%s; only the operator can change that (agent-core audit show %s)", r.tool.Name, r.decision.Rules[0], about, r.id)
+}
+
+// judgeAll takes a large tree in parts, so that the call can be stopped meanwhile.
+func (r *run) judgeAll(ctx context.Context, p *policy.Policy) (decision policy.Decision, err error) {
+	const part = 1024
+	inquiry, rest := r.inquire(p), r.subjects
+	for {
+		n := min(len(rest), part)
+		some, err := inquiry.Decide(rest[:n]...)
+		if decision, rest = decision.Stricter(some), rest[n:]; err != nil || len(rest) == 0 || decision.Verdict == policy.Deny {
+			return decision, err
+		}
+		if r.revoked.Err() != nil {
+			return decision, context.Cause(r.revoked)
+		}
+		if ctx.Err() != nil {
+			return decision, r.abandoned()
+		}
+	}
 }
 
 func (r *run) inquire(p *policy.Policy) *policy.Inquiry {
@@ -58,7 +76,7 @@ func (r *run) recheck() (*policy.Policy, error) {
 	if current == r.policy {
 		return current, nil
 	}
-	decision, err := r.inquire(current).Decide(r.subjects...)
+	decision, err := r.judgeAll(r.revoked, current)
 	if err == nil && !decision.AnsweredBy(r.decision) {
 		err = call.Errorf(call.Revoked, "policy changed during the call, and no longer allows it; make the call again to have it judged afresh")
 	}

@@ -16,7 +16,10 @@ var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // leaf describes the call as far as it has come.
 func (r *run) leaf(kind audit.Kind) audit.Record {
 	record := audit.About(kind, r.client.Principal)
-	record.ID, record.Parent, record.Workspace = r.id, r.parent, r.place.ID
+	record.ID, record.Workspace = r.id, r.place.ID
+	if r.parent != nil {
+		record.Parent = r.parent.id
+	}
 	record.Verdict, record.Rules = r.decision.Verdict.String(), r.decision.Rules
 	if record.Principal == "" {
 		record.Tenant, record.Principal = call.DefaultTenant, r.candidate.Principal
@@ -54,7 +57,7 @@ func (r *run) record(ctx context.Context) error {
 		return providerUnavailable(r.tool.Name)
 	}
 	if ctx.Err() != nil {
-		return call.Errorf(call.CallCancelled, "the caller gave up before %s started; nothing ran", r.tool.Name)
+		return r.abandoned()
 	}
 	r.broker.mu.Lock()
 	if r.grantID = ""; r.grant != nil {
@@ -83,6 +86,10 @@ func (r *run) record(ctx context.Context) error {
 		r.notify(call.Progress{Message: "approved; running"})
 	}
 	return nil
+}
+
+func (r *run) abandoned() error {
+	return call.Errorf(call.CallCancelled, "the caller gave up before %s started; nothing ran", r.tool.Name)
 }
 
 func providerUnavailable(tool string) *call.Error {
@@ -122,8 +129,11 @@ func (r *run) refuse(cause error) call.Result {
 	}
 	record := r.leaf(audit.Refused)
 	record.Outcome, record.Code = result.Outcome, why.Code
-	detail := audit.Detail{Reach: r.reach, Message: why.Message}.WithArgs(r.candidate.Arguments, r.args.Canonical != nil)
-	_ = r.Log.Append(audit.Entry{Record: record, Detail: detail})
+	args, valid := r.args.Canonical, r.args.Canonical != nil
+	if !valid {
+		args = r.candidate.Arguments
+	}
+	_ = r.Log.Append(audit.Entry{Record: record, Detail: audit.Detail{Reach: r.reach, Message: why.Message}.WithArgs(args, valid)})
 	return result
 }
 

@@ -52,7 +52,9 @@ func actionOf(tool *registry.Tool) policy.Action {
 // resolve finds who asks, and for what.
 func (r *run) resolve(ctx context.Context) error {
 	r.changed = r.Changed.Next()
-	r.policy, r.decision, r.grant = nil, policy.Decision{}, nil
+	r.decision, r.grant = policy.Decision{}, nil
+	// Before any path is looked at, since a new policy file may be a link to guard.
+	r.policy, _ = r.Policy.Current()
 	client, err := r.Roster.Standing(r.candidate.Principal)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ type run struct {
 	broker    *Broker
 	candidate call.Candidate
 	id        string
-	parent    string
+	parent    *run
 	depth     int
 	// revoked ends, with a cause, when the operator or a drain takes the call away.
 	revoked context.Context
@@ -65,7 +65,7 @@ func (b *Broker) newRun(candidate call.Candidate, parent *run) *run {
 	r := &run{Parts: &b.parts, broker: b, candidate: candidate, id: call.NewID(b.parts.Now())}
 	r.revoked, r.revoke = context.WithCancelCause(context.Background())
 	if parent != nil {
-		r.parent, r.depth = parent.id, parent.depth+1
+		r.parent, r.depth = parent, parent.depth+1
 	}
 	r.client, _ = r.Roster.Standing(candidate.Principal)
 	return r

@@ -35,6 +35,9 @@ type Subject struct {
 	Host     string
 	// StandsFor is the tools whose path rules also bind this one.
 	StandsFor []call.Tool
+	// Alias marks the name that a path was reached by, through a symlink. Only
+	// path rules judge it, so it can make a verdict stricter and never milder.
+	Alias bool
 }
 
 func sharedContext(request Request) cedar.RecordMap {

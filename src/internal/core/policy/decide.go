@@ -89,45 +89,54 @@ func (q *Inquiry) Decide(subjects ...Subject) (Decision, error) {
 	return decision, nil
 }
 
-func (q *Inquiry) decide(subject Subject) (Decision, error) {
-	selected := q.policy.selectFor(q.request.Action)
-	decision, err := q.evaluate(selected, selected.all, subject)
-	if err != nil {
-		return Decision{}, err
+func (q *Inquiry) decide(subject Subject) (decision Decision, err error) {
+	selected, context := q.policy.selectFor(q.request.Action), q.context(subject)
+	if subject.Alias {
+		decision, err = q.evaluate(selected, selected.pathRules, context)
+	} else {
+		decision, err = q.verdict(selected, context)
 	}
-	if q.request.Principal.Kind != call.Client && decision.Verdict != Deny {
+	contexts := map[call.Access]cedar.Record{subject.Access: context}
+	for i := 0; err == nil && i < len(subject.StandsFor); i++ {
+		other, as := subject.StandsFor[i], subject
+		if as.Access = call.WriteAccess; other.Effect == call.Read {
+			as.Access = call.ReadAccess
+		}
+		if _, built := contexts[as.Access]; !built {
+			contexts[as.Access] = q.context(as)
+		}
+		selected := q.policy.selectFor(Action{q.request.Action.Provider, other.Name, other.Effect})
+		var also Decision
+		also, err = q.evaluate(selected, selected.pathRules, contexts[as.Access])
+		decision = decision.Stricter(also)
+	}
+	return decision, err
+}
+
+// verdict is evaluate, with what holds when no rule permits.
+func (q *Inquiry) verdict(s *selection, context cedar.Record) (Decision, error) {
+	decision, err := q.evaluate(s, s.all, context)
+	if err == nil && q.request.Principal.Kind != call.Client && decision.Verdict != Deny {
 		// Cedar names no permit once a forbid matches, so ask about permits alone.
-		only := slices.DeleteFunc(slices.Clone(selected.all), func(r *rule) bool { return r.kind != permits })
-		if permitted, err := q.evaluate(selected, only, subject); err != nil || permitted.Verdict != Allow {
+		only := slices.DeleteFunc(slices.Clone(s.all), func(r *rule) bool { return r.kind != permits })
+		if permitted, err := q.evaluate(s, only, context); permitted.Verdict != Allow {
 			return Decision{Verdict: Deny}, err
 		}
 	}
 	if decision.Verdict == 0 {
 		decision.Verdict = Ask
 	}
-	for _, other := range subject.StandsFor {
-		as := subject
-		if as.Access = call.WriteAccess; other.Effect == call.Read {
-			as.Access = call.ReadAccess
-		}
-		selected := q.policy.selectFor(Action{q.request.Action.Provider, other.Name, other.Effect})
-		also, err := q.evaluate(selected, selected.pathRules, as)
-		if err != nil {
-			return Decision{}, err
-		}
-		decision = decision.Stricter(also)
-	}
-	return decision, nil
+	return decision, err
 }
 
 // evaluate returns no verdict if no rule matches.
-func (q *Inquiry) evaluate(s *selection, rules ruleSet, subject Subject) (Decision, error) {
+func (q *Inquiry) evaluate(s *selection, rules ruleSet, context cedar.Record) (Decision, error) {
 	var decision Decision
 	if len(rules) == 0 {
 		return decision, nil
 	}
 	_, found := cedar.Authorize(rules, s.entities, cedar.Request{
-		Principal: entity(q.request.Principal), Action: s.action, Resource: s.resource, Context: q.context(subject),
+		Principal: entity(q.request.Principal), Action: s.action, Resource: s.resource, Context: context,
 	})
 	// Cedar skips a rule that fails, which would let a broken forbid allow.
 	if len(found.Errors) > 0 {

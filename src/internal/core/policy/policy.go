@@ -118,7 +118,7 @@ func newRule(path string, parsed *cedar.Policy) (*rule, error) {
 		r.id = fmt.Sprintf("%s-%x", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), sum[:4])
 	}
 	reads := contextReads(r.tree)
-	r.followsPath = r.kind != permits && !reads["args"] && (reads["path"] || reads["lower_path"] || reads["relative_path"])
+	r.followsPath = r.kind != permits && !reads["args"] && (reads["path"] || reads["lower_path"] || reads["relative_path"] || reads["workspace"])
 	return r, nil
 }
 

@@ -17,6 +17,8 @@ type Place struct {
 	Workspace
 	// Root is the workspace's path, or one of its git worktrees.
 	Root string
+	// inner is the worktrees that lie inside the workspace's own directory.
+	inner []string
 }
 
 // Choice is what can select a client's workspace.
@@ -31,6 +33,21 @@ type Choice struct {
 
 // Select returns where a client works. It never registers anything.
 func (s *Set) Select(c Choice) (Place, error) {
+	place, err := s.choose(c)
+	if err != nil {
+		return Place{}, err
+	}
+	admins, _ := os.ReadDir(filepath.Join(place.Path, ".git", "worktrees"))
+	for _, admin := range admins {
+		root := filepath.Dir(pointer(filepath.Join(place.Path, ".git", "worktrees", admin.Name(), "gitdir"), ""))
+		if Within(root, place.Path) && s.worktree(root).Root == root {
+			place.inner = append(place.inner, root)
+		}
+	}
+	return place, nil
+}
+
+func (s *Set) choose(c Choice) (Place, error) {
 	if c.Directory != "" {
 		dir, err := Resolve("/", c.Directory, true)
 		if err != nil {
@@ -44,19 +61,19 @@ func (s *Set) Select(c Choice) (Place, error) {
 			return place, nil
 		}
 	}
-	if c.Workspace != "" {
-		if own, ok := s.ByID(c.Workspace); ok {
-			return Place{own, own.Path}, nil
-		}
-		return Place{}, call.Errorf(call.NoWorkspace, "this client's workspace was removed; the operator can run: agent-core client add NAME --workspace DIR --replace-token")
-	}
-	if all := s.List(); len(all) == 1 && (c.AnyDirectory || !IsProject(c.Directory)) {
-		return Place{all[0], all[0].Path}, nil
-	}
-	if IsProject(c.Directory) {
+	// An agent started in one project must not quietly get another's files.
+	if !c.Pinned && !c.AnyDirectory && IsProject(c.Directory) {
 		return Place{}, call.Errorf(call.NoWorkspace, "%s is in no workspace; the operator can run: agent-core workspace add %s", c.Directory, inert.Shell(c.Directory))
 	}
-	return Place{}, call.Errorf(call.NoWorkspace, "this client has no workspace; the operator can give it one with --workspace DIR, on agent-core client add or agent-core mcp")
+	if own, ok := s.ByID(c.Workspace); ok {
+		return Place{Workspace: own, Root: own.Path}, nil
+	} else if c.Workspace != "" {
+		return Place{}, call.Errorf(call.NoWorkspace, "this client's workspace was removed; the operator can run: agent-core client add NAME --workspace DIR --replace-token")
+	}
+	if all := s.List(); len(all) == 1 {
+		return Place{Workspace: all[0], Root: all[0].Path}, nil
+	}
+	return Place{}, call.Errorf(call.NoWorkspace, "this client has no workspace; start it in one (see agent-core workspace list), or give it one with --workspace DIR on agent-core client add or agent-core mcp")
 }
 
 // IsProject reports whether being in dir says anything about where to work.
@@ -76,7 +93,7 @@ func (s *Set) Owner(path string) Place {
 	var owner Place
 	for _, w := range s.List() {
 		if Within(path, w.Path) && len(w.Path) > len(owner.Root) {
-			owner = Place{w, w.Path}
+			owner = Place{Workspace: w, Root: w.Path}
 		}
 	}
 	if owner.ID == "" {
@@ -89,12 +106,12 @@ func (s *Set) Owner(path string) Place {
 // workspace's repository must each name the other, so that writing one file
 // cannot claim a directory.
 func (s *Set) worktree(path string) Place {
-	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		marker := filepath.Join(dir, ".git")
 		admin := pointer(marker, "gitdir: ")
 		repository, isWorktree := strings.CutSuffix(filepath.Dir(admin), "/.git/worktrees")
 		if w, known := s.byPath(repository); isWorktree && known && pointer(filepath.Join(admin, "gitdir"), "") == marker {
-			return Place{w, dir}
+			return Place{Workspace: w, Root: dir}
 		}
 	}
 	return Place{}
@@ -122,7 +139,8 @@ func pointer(name, prefix string) string {
 // Guard refuses a resolved path that a client at here may never use, and
 // otherwise returns the checkout of here's workspace that holds it, if any.
 func (s *Set) Guard(here Place, path string, access call.Access) (Place, error) {
-	for _, hidden := range s.guarded.Hidden {
+	guarded := s.guarded.Load()
+	for _, hidden := range guarded.Hidden {
 		if Within(path, hidden) {
 			return Place{}, call.Errorf(call.ProtectedPath, "%s is agent-core's own, and no approval or policy opens it; work elsewhere", path)
 		}
@@ -131,21 +149,26 @@ func (s *Set) Guard(here Place, path string, access call.Access) (Place, error) 
 	if Within(path, "/proc") {
 		return Place{}, call.Errorf(call.ProtectedPath, "%s is under /proc, and no approval or policy opens that; work elsewhere", path)
 	}
-	for _, program := range s.guarded.ReadOnly {
+	for _, program := range guarded.ReadOnly {
 		if access != call.ReadAccess && Within(path, program) {
-			return Place{}, call.Errorf(call.ProtectedPath, "%s is among agent-core's programs, and no approval or policy lets an agent change those; ask the user to do it", path)
+			return Place{}, call.Errorf(call.ProtectedPath, "%s is among agent-core's programs or policy files, and no approval or policy lets an agent change those; ask the user to do it", path)
 		}
 	}
 	owner := s.Owner(path)
 	if owner.ID != "" && owner.ID != here.ID {
 		return Place{}, call.Errorf(call.OtherWorkspace, "%s belongs to another workspace; stay in %s, or use a client of that workspace", path, here.Root)
 	}
+	for _, root := range here.inner {
+		if Within(path, root) && len(root) > len(owner.Root) {
+			owner.Root = root
+		}
+	}
 	return owner, nil
 }
 
 // Exposes returns the hidden directory that dir holds or lies in.
 func (s *Set) Exposes(dir string) (hidden string, found bool) {
-	for _, hidden := range s.guarded.Hidden {
+	for _, hidden := range s.guarded.Load().Hidden {
 		if Within(hidden, dir) || Within(dir, hidden) {
 			return hidden, true
 		}

@@ -34,7 +34,7 @@ type Store interface {
 type Guarded struct {
 	// Hidden can be neither read nor written: the home and the runtime directory.
 	Hidden []string
-	// ReadOnly is our executables and the plugin directories.
+	// ReadOnly is our executables, the plugin directories and linked policy files.
 	ReadOnly []string
 }
 
@@ -43,7 +43,7 @@ type Set struct {
 	store   Store
 	log     *audit.Log
 	now     func() time.Time
-	guarded Guarded
+	guarded atomic.Pointer[Guarded]
 
 	change  sync.Mutex
 	current atomic.Pointer[[]Workspace]
@@ -52,10 +52,14 @@ type Set struct {
 // Open loads the workspaces. The guarded paths must have no symlinks.
 func Open(ctx context.Context, store Store, log *audit.Log, guarded Guarded, now func() time.Time) (*Set, error) {
 	all, err := store.Workspaces(ctx)
-	s := &Set{store: store, log: log, now: now, guarded: guarded}
+	s := &Set{store: store, log: log, now: now}
+	s.Protect(guarded)
 	s.current.Store(&all)
 	return s, err
 }
+
+// Protect replaces what is guarded.
+func (s *Set) Protect(guarded Guarded) { s.guarded.Store(&guarded) }
 
 // List returns the workspaces, which the caller must not change.
 func (s *Set) List() []Workspace { return *s.current.Load() }

@@ -139,7 +139,7 @@ func (p *process) socket() string { return p.dir + ".sock" }
 // go-plugin would dial whatever address, or symlink, the provider names.
 func (p *process) PluginToHost(network, address string) (string, string, error) {
 	name := filepath.Clean(address)
-	if network != "unix" || name != filepath.Base(name) {
+	if network != "unix" || name != filepath.Base(name) || name == "." || !filepath.IsLocal(name) {
 		return "", "", errors.New("the address is not a socket in the provider's directory")
 	}
 	if err := os.Rename(filepath.Join(p.dir, name), p.socket()); err != nil {

@@ -197,9 +197,11 @@ func readDir(path string) ([]entry, error) {
 	}
 	defer dir.Close()
 	found, err := dir.ReadDir(-1)
-	entries := make([]entry, len(found))
-	for i, f := range found {
-		entries[i] = entry{filepath.Join(path, f.Name()), f.Type()}
+	entries := make([]entry, 0, len(found))
+	for _, f := range found {
+		if !strings.HasPrefix(f.Name(), temporaryPrefix) {
+			entries = append(entries, entry{filepath.Join(path, f.Name()), f.Type()})
+		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.path, b.path) })
 	return entries, err

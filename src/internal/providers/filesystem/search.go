@@ -47,11 +47,20 @@ func (s *search) judge(ctx context.Context, entries []entry, visit func(entry) e
 	return err
 }
 
-// walk visits, in order, what lies below root and is both wanted and allowed.
+// walk visits, in order, what lies below root and is both allowed and wanted.
+// Everything is judged, wanted or not: a count that depended on the pattern
+// would spell out withheld names.
 func (s *search) walk(ctx context.Context, root string, wanted func(e entry, relative string) bool, visit func(entry) error) error {
 	const batchSize = 512
 	if s.exclude == nil {
 		s.exclude = []string{".git", "node_modules"}
+	}
+	relative := func(e entry) string { return strings.TrimPrefix(e.path[len(root):], "/") }
+	visitWanted := func(e entry) error {
+		if !wanted(e, relative(e)) {
+			return nil
+		}
+		return visit(e)
 	}
 	stack, err := readDir(root)
 	slices.Reverse(stack)
@@ -59,8 +68,7 @@ func (s *search) walk(ctx context.Context, root string, wanted func(e entry, rel
 	for err == nil && len(stack) > 0 {
 		e := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
-		relative := strings.TrimPrefix(e.path[len(root):], "/")
-		if slices.ContainsFunc(s.exclude, func(pattern string) bool { return matchesName(pattern, relative) }) {
+		if slices.ContainsFunc(s.exclude, func(pattern string) bool { return matchesName(pattern, relative(e)) }) {
 			continue
 		}
 		if e.kind.IsDir() {
@@ -71,15 +79,13 @@ func (s *search) walk(ctx context.Context, root string, wanted func(e entry, rel
 			slices.Reverse(below)
 			stack = append(stack, below...)
 		}
-		if wanted(e, relative) {
-			batch = append(batch, e)
-		}
+		batch = append(batch, e)
 		if err = ctx.Err(); err == nil && len(batch) == batchSize {
-			err, batch = s.judge(ctx, batch, visit), batch[:0]
+			err, batch = s.judge(ctx, batch, visitWanted), batch[:0]
 		}
 	}
 	if err == nil {
-		err = s.judge(ctx, batch, visit)
+		err = s.judge(ctx, batch, visitWanted)
 	}
 	return err
 }
@@ -94,9 +100,14 @@ func matchesName(pattern, relative string) bool {
 
 // checkGlobs bounds alternatives too, since matching tries every combination.
 func checkGlobs(patterns ...string) error {
+	const maxCombinations = 256
 	for _, pattern := range patterns {
-		if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > 4 {
-			return provider.Errorf("invalid_arguments", "%q is not a glob; close every [ and {, and use at most four {} groups", pattern)
+		combinations := 1
+		for group := range strings.SplitSeq(pattern, "{") {
+			combinations = min(combinations*(1+strings.Count(group, ",")), maxCombinations+1)
+		}
+		if !doublestar.ValidatePattern(pattern) || combinations > maxCombinations {
+			return provider.Errorf("invalid_arguments", "%.100q is not a glob; close every [ and {, and keep {a,b} to %d combinations", pattern, maxCombinations)
 		}
 		if strings.HasPrefix(pattern, "/") || slices.Contains(strings.Split(pattern, "/"), "..") {
 			return provider.Errorf("invalid_arguments", "the glob %q leaves the directory searched; put that part in path", pattern)

@@ -16,6 +16,10 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/sdk/provider"
 )
 
+// temporaryPrefix starts the unguessable name that new content has until it is
+// complete. No rule knows that name, so no listing or search may show it.
+const temporaryPrefix = ".agent-core-tmp-"
+
 var (
 	pathLocks [64]sync.Mutex
 	pathSeed  = maphash.MakeSeed()
@@ -59,7 +63,7 @@ func replace(ctx context.Context, path string, content []byte) error {
 	if old != nil {
 		mode = 0o600
 	}
-	temporary := ".agent-core-" + rand.Text()
+	temporary := temporaryPrefix + rand.Text()
 	created, err := unix.Openat(fd(dir), temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 	if err != nil {
 		return err

@@ -199,7 +199,7 @@ func (a *app) printContent(blocks []*providerv1.Content) {
 		info, err := file.Stat()
 		terminal = err != nil || info.Mode()&os.ModeCharDevice != 0
 	}
-	for i, content := range blocks {
+	for _, content := range blocks {
 		text := content.GetText()
 		if image := content.GetImage(); image != nil {
 			text = fmt.Sprintf("[%s, %d bytes; --json gives the data]\n", inert.Line(image.GetMimeType()), len(image.GetData()))
@@ -207,7 +207,7 @@ func (a *app) printContent(blocks []*providerv1.Content) {
 		if terminal {
 			text = inert.Text(text)
 		}
-		if (terminal || i < len(blocks)-1) && text != "" && !strings.HasSuffix(text, "\n") {
+		if (terminal || len(blocks) > 1) && text != "" && !strings.HasSuffix(text, "\n") {
 			text += "\n"
 		}
 		fmt.Fprint(a.stdout, text)

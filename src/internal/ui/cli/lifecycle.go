@@ -82,10 +82,14 @@ func (a *app) down() *cobra.Command {
 	return &cobra.Command{
 		Use: "down", Short: "Stop the host, after its running calls finish", Args: cobra.NoArgs,
 		RunE: a.local(func(ctx context.Context, _ []string) error {
-			wasRunning, _, err := a.stop(ctx, false)
-			if err == nil && wasRunning {
+			wasRunning, successor, err := a.stop(ctx, false)
+			switch {
+			case err != nil:
+			case successor != nil:
+				return errors.New("the host stopped, but a stdio client has started another; close that client, and run this again")
+			case wasRunning:
 				a.say("The host has stopped.")
-			} else if err == nil {
+			default:
 				a.say("No host was running.")
 			}
 			return err

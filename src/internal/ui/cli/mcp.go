@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
@@ -37,14 +38,20 @@ the background. The client works in the workspace that holds its directory.`,
 			if err != nil {
 				return err
 			}
-			if workspace != "" {
-				if _, err := host.AddWorkspace(ctx, &operatorv1.AddWorkspaceRequest{Path: directory}); err != nil {
-					return err
-				}
-			}
+			// A later start must not bring back a workspace that the operator has removed.
+			line.flags = nil
 			who, err := host.EnsureClient(ctx, &operatorv1.EnsureClientRequest{Name: name})
 			if err != nil {
 				return err
+			}
+			if workspace != "" {
+				added, err := host.AddWorkspace(ctx, &operatorv1.AddWorkspaceRequest{Path: directory})
+				if err != nil {
+					return err
+				}
+				if who.GetPinned() && who.GetWorkspace() != added.GetPath() {
+					return fmt.Errorf("client %s is kept to %s; use another --client name for %s", who.GetName(), who.GetWorkspace(), added.GetPath())
+				}
 			}
 			go line.watch(ctx)
 			return mcp.ServeStdio(ctx, line, who.GetId(), directory, a.stdin, a.stdout)

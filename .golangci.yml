@@ -1,0 +1,131 @@
+version: "2"
+
+run:
+  build-tags: [integration]
+  timeout: 15m
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point inward, and each library stays in the package that needs it.
+    depguard:
+      rules:
+        core:
+          list-mode: strict
+          files: ["**/src/internal/core/**", "!$test"]
+          allow:
+            - $gostd
+            - golang.org/x/
+            - google.golang.org/protobuf/
+            - github.com/cedar-policy/cedar-go
+            - github.com/santhosh-tekuri/jsonschema/
+            - github.com/agent-core-system/agent-core-system/src/internal/core/
+            - github.com/agent-core-system/agent-core-system/src/internal/bell
+            - github.com/agent-core-system/agent-core-system/src/internal/inert
+            - github.com/agent-core-system/agent-core-system/src/internal/nearest
+            - github.com/agent-core-system/agent-core-system/src/internal/textfile
+            - github.com/agent-core-system/agent-core-system/src/sdk/providerv1
+        public:
+          files: ["**/src/sdk/**", "**/src/examples/**"]
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal
+              desc: the sdk is promised for good, and imports nothing internal
+        providers:
+          list-mode: lax
+          files: ["**/src/internal/providers/**"]
+          allow:
+            - github.com/agent-core-system/agent-core-system/src/internal/providers/
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal
+              desc: a provider imports the sdk, and no host package
+        provider-behaviour:
+          files: ["!**/src/internal/providers/**", "!**/src/cmd/plugins/**"]
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/providers
+              desc: only a provider's own command links it
+        client-doors:
+          list-mode: lax
+          files: ["**/src/internal/door/mcp/**", "!$test"]
+          allow:
+            - github.com/agent-core-system/agent-core-system/src/internal/core/call
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/core
+              desc: a door for clients makes candidates, and can reach nothing that approves
+            - pkg: github.com/agent-core-system/agent-core-system/src/sdk/client
+              desc: no client reaches the operator API
+            - pkg: github.com/agent-core-system/agent-core-system/src/sdk/operatorv1
+              desc: no client reaches the operator API
+        one-path:
+          files: ["!**/src/internal/core/**", "!**/src/internal/substrate/**", "!**/src/internal/host/*.go"]
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/core/envelope
+              desc: only the broker seals
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/substrate$
+              desc: only the host owns the substrate
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/store
+              desc: only the host opens the store
+        ui:
+          files: ["**/src/internal/ui/**"]
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/core/broker
+              desc: a ui is a client of the operator API
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/host$
+              desc: a ui is a client of the operator API
+        cedar:
+          files: ["!**/src/internal/core/policy/**"]
+          deny: [{pkg: github.com/cedar-policy, desc: Cedar stays in core/policy}]
+        jsonschema:
+          files: ["!**/src/internal/core/registry/**"]
+          deny: [{pkg: github.com/santhosh-tekuri, desc: JSON Schema stays in core/registry}]
+        sqlite:
+          files: ["!**/src/internal/store/**", "!$test"]
+          deny: [{pkg: modernc.org, desc: SQLite stays in store}]
+        mcp:
+          files: ["!**/src/internal/door/mcp/**", "!$test"]
+          deny: [{pkg: github.com/modelcontextprotocol, desc: the MCP SDK stays in door/mcp}]
+        go-plugin:
+          files: ["!**/src/internal/plugind/supervisor/**", "!**/src/sdk/provider/**", "!**/src/sdk/providertest/**"]
+          deny: [{pkg: github.com/hashicorp, desc: go-plugin stays in the supervisor and the provider SDK}]
+        cobra:
+          files: ["!**/src/internal/ui/cli/**"]
+          deny: [{pkg: github.com/spf13, desc: cobra stays in ui/cli}]
+        toml:
+          files: ["!**/src/internal/tomlfile/**"]
+          deny: [{pkg: github.com/BurntSushi, desc: TOML is read through tomlfile}]
+        glob:
+          files: ["!**/src/internal/providers/filesystem/**"]
+          deny: [{pkg: github.com/bmatcuk, desc: globs stay in the filesystem provider}]
