@@ -33,7 +33,9 @@ func TestEachRevisionOverEachTransport(t *testing.T) {
 
 func exercise(s *site, a *agent) {
 	a.expect("filesystem_read_file", `{"path":"a.txt"}`, "hello")
-	a.expect("read_file", `{}`, `protocol error: calling "tools/call": unknown_tool`)
+	if got := <-a.start("read_file", `{}`); !strings.HasPrefix(got, "protocol error") || !strings.Contains(got, "unknown_tool") {
+		s.Errorf("an unknown tool got %q", got)
+	}
 
 	held := a.start("filesystem_write_file", `{"path":"b.txt","content":"new"}`)
 	id := s.waiting(1)
@@ -43,7 +45,7 @@ func exercise(s *site, a *agent) {
 		s.Error("the write is missing")
 	}
 
-	const digits = `{"n":9007199254740993,"text":1.10}`
+	const digits = `{"n":9007199254740993,"price":1.10}`
 	a.expect("probe_echo", digits, digits)
 
 	ctx, cancel := context.WithCancel(s.Context())

@@ -76,7 +76,7 @@ func appendLine(ctx context.Context, call *provider.Call, a args) (provider.Resu
 	fmt.Fprintln(file, "ran")
 	switch a.Then {
 	case "crash":
-		os.Exit(7)
+		os.Exit(7) //nolint:gocritic // a crash runs no deferred call
 	case "ignore":
 		time.Sleep(time.Hour)
 	case "wait":

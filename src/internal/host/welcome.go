@@ -15,8 +15,8 @@ import (
 
 // announce says, once, that the host is up.
 func (h *host) announce(ctx context.Context) error {
-	switch {
-	case h.options.Detached || ctx.Err() != nil:
+	switch stopping := ctx.Err() != nil; {
+	case h.options.Detached || stopping:
 		return nil
 	case !h.options.Welcome:
 		return printSnapshot(ctx, h.options)

@@ -126,7 +126,7 @@ func (f *File) line(key toml.Key) int {
 		var below []map[string]toml.Primitive
 		for _, table := range tables {
 			for name, value := range table {
-				if !strings.EqualFold(name, part) {
+				if _, exact := table[part]; name != part && (exact || !strings.EqualFold(name, part)) {
 					continue
 				}
 				if parse, ok := errors.AsType[toml.ParseError](meta.PrimitiveDecode(value, &locator{})); ok && depth == len(key)-1 && parse.Position.Line > 0 {

@@ -57,8 +57,8 @@ func Errorf(code, format string, args ...any) error {
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
 
-// ErrUnknown, wrapped in a handler's error, says that the effect may or may not
-// have happened.
+// ErrUnknown says, when a handler's error wraps it, that the effect may or may
+// not have happened.
 var ErrUnknown = errors.New("the outcome is unknown")
 
 // valid keeps a stray byte from making a message unencodable.

@@ -111,9 +111,10 @@ func (l *Log) load(ctx context.Context) error {
 }
 
 func track(open map[string]Row, row Row) {
-	if row.Index.Kind == Issued {
+	switch row.Index.Kind {
+	case Issued:
 		open[row.Index.ID] = row
-	} else if row.Index.Kind == Finished {
+	case Finished:
 		delete(open, row.Index.ID)
 	}
 }

@@ -134,7 +134,7 @@ func TestApprovalOutlastsAProviderRestart(t *testing.T) {
 func TestGrantIsNarrow(t *testing.T) {
 	inRig(t, func(r *rig) {
 		sibling := r.start("p_write", `{"path":"dir/waiting"}`)
-		r.grant("p_write", aFile, time.Hour)
+		r.grant("p_write", aFile)
 		r.want(<-sibling.result, call.Succeeded, "")
 		r.want(r.call("p_write", `{"path":"dir/deeper/b"}`), call.Succeeded, "")
 		for _, c := range [][2]string{{"p_write", "dir2/a"}, {"p_write", "dir/../a"}, {"p_write", "dir/.git/hooks/pre-commit"}, {"p_read", "dir/.env"}} {
@@ -157,16 +157,16 @@ func TestGrantIsNarrow(t *testing.T) {
 
 func TestGrantAnswersOnlyTheRulesHostsAndCommandItNames(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.grant("p_read", `{"path":"dir/.env"}`, time.Hour)
+		r.grant("p_read", `{"path":"dir/.env"}`)
 		r.want(r.call("p_read", `{"path":"dir/.env.local"}`), call.Succeeded, "")
 		r.rules(`@id("other") @ask forbid(principal, action, resource) when { context.path like "*.local" };`)
 		r.want(r.call("p_read", `{"path":"dir/.env.local"}`), call.Pending, call.ApprovalPending)
 
-		r.grant("p_fetch", `{"url":"https://Docs.Example./a"}`, time.Hour)
+		r.grant("p_fetch", `{"url":"https://Docs.Example./a"}`)
 		r.want(r.call("p_fetch", `{"url":"https://docs.example/b"}`), call.Succeeded, "")
 		r.want(r.call("p_fetch", `{"url":"https://docs.example@other.example/"}`), call.Pending, call.ApprovalPending)
 
-		r.grant("p_run", `{"argv":["/bin/echo","a b"]}`, time.Hour)
+		r.grant("p_run", `{"argv":["/bin/echo","a b"]}`)
 		r.want(r.call("p_run", `{"argv":["/bin/echo","a b"]}`), call.Succeeded, "")
 		r.want(r.call("p_run", `{"argv":["/bin/echo","a","b"]}`), call.Pending, call.ApprovalPending)
 	})
@@ -188,9 +188,9 @@ func TestNoGrantForWhatAlwaysAsksOrHoldsTheHome(t *testing.T) {
 
 func TestGrantsExpireAndAreRevoked(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.grant("p_write", aFile, time.Hour)
+		r.grant("p_write", aFile)
 		time.Sleep(time.Hour)
-		grant := r.grant("p_write", aFile, time.Hour)
+		grant := r.grant("p_write", aFile)
 
 		r.work = obey
 		running := r.start("p_write", `{"path":"dir/b"}`)
@@ -208,7 +208,7 @@ func TestGrantsExpireAndAreRevoked(t *testing.T) {
 
 func TestFreezeTakesEverythingAtOnce(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.grant("p_write", aFile, time.Hour)
+		r.grant("p_write", aFile)
 		r.approve(r.call("p_write", `{"path":"approved"}`).Approval, 0)
 		r.work = obey
 		running, held := r.start("p_write", aFile), r.start("p_write", `{"path":"held"}`)
@@ -229,7 +229,7 @@ func TestFreezeTakesEverythingAtOnce(t *testing.T) {
 
 func TestRemovedClientLeavesNothingToItsNamesake(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.grant("p_write", aFile, time.Hour)
+		r.grant("p_write", aFile)
 		_, err := r.broker.Remove(r.Context(), "agent", "operator")
 		r.must(err)
 		r.want(r.call("p_read", aFile), call.Refused, call.Unauthorized)

@@ -36,6 +36,7 @@ import (
 type rig struct {
 	broker.Parts
 	*testing.T
+	log             *audit.Log
 	broker          *broker.Broker
 	disk            *disk
 	home, workspace string
@@ -141,7 +142,7 @@ func (r *rig) open() {
 		b.Drain(ended)
 		_, _ = p.Log.Close(), db.Close()
 	})
-	r.Parts, r.broker = p, b
+	r.Parts, r.broker, r.log = p, b, p.Log
 
 	_, err = p.Workspaces.Add(r.workspace, "test")
 	r.must(err)
@@ -205,11 +206,11 @@ func (r *rig) approve(id string, grantFor time.Duration) approval.Answer {
 	return answer
 }
 
-// grant approves a call with --for, and lets it run.
-func (r *rig) grant(tool, args string, lasts time.Duration) *approval.Grant {
+// grant approves a call with --for 1h, and lets it run.
+func (r *rig) grant(tool, args string) *approval.Grant {
 	r.Helper()
 	held := r.start(tool, args)
-	grant := r.approve(held.approval(), lasts).Grant
+	grant := r.approve(held.approval(), time.Hour).Grant
 	r.want(<-held.result, call.Succeeded, "")
 	return grant
 }
@@ -233,7 +234,7 @@ func (r *rig) wantSent(n int) {
 
 func (r *rig) story(id string) (kinds string, records []audit.Stored) {
 	r.Helper()
-	records, _, err := r.Parts.Log.Story(context.Background(), id)
+	records, _, err := r.log.Story(context.Background(), id)
 	r.must(err)
 	for _, s := range records {
 		kinds += " " + string(s.Record.Kind)
@@ -244,7 +245,7 @@ func (r *rig) story(id string) (kinds string, records []audit.Stored) {
 // entries lists the outcomes in the audit log, oldest first.
 func (r *rig) entries() string {
 	var outcomes []string
-	for s, err := range r.Parts.Log.Entries(r.Context(), audit.Filter{}) {
+	for s, err := range r.log.Entries(r.Context(), audit.Filter{}) {
 		r.must(err)
 		outcomes = append(outcomes, string(s.Record.Outcome))
 	}

@@ -137,12 +137,13 @@ func (r Reach) Target() string {
 		parts = append(parts, r.Command)
 	}
 	for _, path := range r.Paths {
-		if path.Path == r.Workspace {
+		switch r.Workspace {
+		case path.Path:
 			parts = append(parts, ".")
-		} else if r.Workspace != "" {
-			parts = append(parts, strings.TrimPrefix(path.Path, r.Workspace+"/"))
-		} else {
+		case "":
 			parts = append(parts, path.Path)
+		default:
+			parts = append(parts, strings.TrimPrefix(path.Path, r.Workspace+"/"))
 		}
 	}
 	return strings.Join(append(parts, r.Hosts...), ", ")

@@ -47,13 +47,16 @@ type principalKey struct{}
 // NewHTTP serves both eras of MCP on one route. When open ends, so do the streams
 // that only listen.
 func NewHTTP(open context.Context, broker Broker, options HTTPOptions) http.Handler {
-	server := newServer(open, broker, func(request sdk.Request) caller {
+	all := newServers(open, &door{broker: broker, identify: func(request sdk.Request) caller {
 		return request.GetExtra().TokenInfo.Extra[callerKey].(caller)
-	})
+	}})
+	serverFor := func(r *http.Request) *sdk.Server {
+		return all.of(r.Context(), r.Context().Value(principalKey{}).(string))
+	}
 	// The SDK serves 2026 only without sessions, and hears a 2025 client's
 	// cancellation only with them.
 	handler := func(stateless bool) http.Handler {
-		return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
+		return sdk.NewStreamableHTTPHandler(serverFor, &sdk.StreamableHTTPOptions{
 			Stateless: stateless, PropagateRequestCancellation: true, SessionTimeout: sessionTimeout,
 			MaxRequestBodyBytes: MaxMessage, DisableLocalhostProtection: true, // checkSite is stricter
 		})

@@ -39,12 +39,9 @@ const instructions = "These tools go through agent-core, which checks each call 
 type door struct {
 	broker   Broker
 	identify func(sdk.Request) caller
-	sessions *sessions
 }
 
-// newServer serves until open ends.
-func newServer(open context.Context, broker Broker, identify func(sdk.Request) caller) *sdk.Server {
-	d := &door{broker: broker, identify: identify, sessions: newSessions(broker)}
+func (d *door) newServer() *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "agent-core", Version: version.Version}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
@@ -58,13 +55,12 @@ func newServer(open context.Context, broker Broker, identify func(sdk.Request) c
 			case *sdk.ListToolsRequest:
 				return d.listTools(ctx, request)
 			}
-			if method == "initialize" || method == "subscriptions/listen" {
-				d.sessions.add(ctx, identify(request).principal, request.GetSession().(*sdk.ServerSession))
+			if method == "initialize" {
+				closeOldestSession(server)
 			}
 			return next(ctx, method, request)
 		}
 	})
-	go d.sessions.watch(open)
 	return server
 }
 
@@ -74,7 +70,11 @@ func (d *door) listTools(ctx context.Context, request *sdk.ListToolsRequest) (sd
 		return nil, protocolError(jsonrpc.CodeInternalError, call.AsError(err))
 	}
 	// Each principal has its own list, so no shared cache may keep it.
-	result := &sdk.ListToolsResult{Tools: []*sdk.Tool{}, Cacheable: sdk.Cacheable{CacheScope: "private"}}
+	return &sdk.ListToolsResult{Tools: listing(tools), Cacheable: sdk.Cacheable{CacheScope: "private"}}, nil
+}
+
+func listing(tools []call.Tool) []*sdk.Tool {
+	all := []*sdk.Tool{}
 	for _, tool := range tools {
 		listed := &sdk.Tool{
 			Name: tool.Name, Title: tool.Title, Description: tool.Description, InputSchema: tool.InputSchema,
@@ -83,9 +83,9 @@ func (d *door) listTools(ctx context.Context, request *sdk.ListToolsRequest) (sd
 		if len(tool.OutputSchema) > 0 {
 			listed.OutputSchema = tool.OutputSchema
 		}
-		result.Tools = append(result.Tools, listed)
+		all = append(all, listed)
 	}
-	return result, nil
+	return all
 }
 
 func (d *door) callTool(ctx context.Context, request *sdk.CallToolRequest) (sdk.Result, error) {

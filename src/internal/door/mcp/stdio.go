@@ -34,7 +34,7 @@ func ServeStdio(ctx context.Context, broker Broker, principal, directory string,
 		leave()
 		conn.awaitAnswers(ctx)
 	}()
-	err := newServer(ctx, broker, func(sdk.Request) caller { return from }).Run(ctx, conn)
+	err := newServers(ctx, &door{broker: broker, identify: func(sdk.Request) caller { return from }}).of(ctx, principal).Run(ctx, conn)
 	if errors.Is(err, io.EOF) || leaving.Err() != nil {
 		return nil
 	}

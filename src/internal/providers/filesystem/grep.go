@@ -54,15 +54,13 @@ func grep(ctx context.Context, call *provider.Call, args grepArgs) (provider.Res
 	if args.Limit == 0 {
 		args.Limit = 500
 	}
-	g := &grepper{search: search{call: call, exclude: args.Exclude}, pattern: pattern, context: args.Context, left: args.Limit}
+	g := &grepper{search: search{call: call, exclude: args.Exclude, filesOnly: true}, pattern: pattern, context: args.Context, left: args.Limit}
 	root := call.Path("path")
 	if err := g.file(ctx, root); !errors.Is(err, unix.EISDIR) {
 		return g.finish(root, err)
 	}
 	return g.finish(root, g.walk(ctx, root,
-		func(e entry, relative string) bool {
-			return e.kind.IsRegular() && (args.Glob == "" || matchesName(args.Glob, relative))
-		},
+		func(relative string) bool { return args.Glob == "" || matchesName(args.Glob, relative) },
 		func(e entry) error {
 			err := g.file(ctx, e.path)
 			if err != nil && !errors.Is(err, errEnough) && ctx.Err() == nil {

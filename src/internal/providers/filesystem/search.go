@@ -22,6 +22,8 @@ type search struct {
 	call *provider.Call
 	// exclude is globs to skip; nil means the default.
 	exclude []string
+	// filesOnly passes over directories, symlinks and devices.
+	filesOnly bool
 
 	lines                strings.Builder
 	notes                []string
@@ -50,14 +52,14 @@ func (s *search) judge(ctx context.Context, entries []entry, visit func(entry) e
 // walk visits, in order, what lies below root and is both allowed and wanted.
 // Everything is judged, wanted or not: a count that depended on the pattern
 // would spell out withheld names.
-func (s *search) walk(ctx context.Context, root string, wanted func(e entry, relative string) bool, visit func(entry) error) error {
+func (s *search) walk(ctx context.Context, root string, wanted func(relative string) bool, visit func(entry) error) error {
 	const batchSize = 512
 	if s.exclude == nil {
 		s.exclude = []string{".git", "node_modules"}
 	}
 	relative := func(e entry) string { return strings.TrimPrefix(e.path[len(root):], "/") }
 	visitWanted := func(e entry) error {
-		if !wanted(e, relative(e)) {
+		if !wanted(relative(e)) {
 			return nil
 		}
 		return visit(e)
@@ -79,7 +81,9 @@ func (s *search) walk(ctx context.Context, root string, wanted func(e entry, rel
 			slices.Reverse(below)
 			stack = append(stack, below...)
 		}
-		batch = append(batch, e)
+		if !s.filesOnly || e.kind.IsRegular() {
+			batch = append(batch, e)
+		}
 		if err = ctx.Err(); err == nil && len(batch) == batchSize {
 			err, batch = s.judge(ctx, batch, visitWanted), batch[:0]
 		}
@@ -154,7 +158,7 @@ func glob(ctx context.Context, call *provider.Call, args globArgs) (provider.Res
 	// Start below the part with no wildcard: it is quicker, and node_modules/x/* works.
 	start, pattern := doublestar.SplitPattern(pattern)
 	err := found.walk(ctx, filepath.Join(root, start),
-		func(_ entry, relative string) bool { return doublestar.MatchUnvalidated(pattern, relative) },
+		func(relative string) bool { return doublestar.MatchUnvalidated(pattern, relative) },
 		func(e entry) error {
 			if args.Limit--; args.Limit < 0 || found.lines.Len() > maxText {
 				return errEnough

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -50,20 +51,23 @@ func each[T any](items []T, word func(T) string) (words []string) {
 	return words
 }
 
-func approvalIDs(ctx context.Context, host *client.Conn) (ids []string) {
-	stream, err := host.ListApprovals(ctx, &operatorv1.ListApprovalsRequest{})
-	for id := range received(stream, err, (*operatorv1.Approval).GetId) {
-		ids = append(ids, id)
+func streamed(stream iter.Seq2[string, error]) (words []string) {
+	for word, err := range stream {
+		if err == nil {
+			words = append(words, word)
+		}
 	}
-	return ids
+	return words
 }
 
-func callIDs(ctx context.Context, host *client.Conn) (ids []string) {
+func approvalIDs(ctx context.Context, host *client.Conn) []string {
+	stream, err := host.ListApprovals(ctx, &operatorv1.ListApprovalsRequest{})
+	return streamed(received(stream, err, (*operatorv1.Approval).GetId))
+}
+
+func callIDs(ctx context.Context, host *client.Conn) []string {
 	stream, err := host.ListAudit(ctx, &operatorv1.ListAuditRequest{Limit: 20})
-	for id := range received(stream, err, (*operatorv1.AuditEntry).GetId) {
-		ids = append(ids, id)
-	}
-	return ids
+	return streamed(received(stream, err, (*operatorv1.AuditEntry).GetId))
 }
 
 func grantIDs(ctx context.Context, host *client.Conn) []string {
