@@ -35,6 +35,7 @@ lint: ## Vet and lint all code, and check that generated code is fresh
 	go vet -tags integration ./src/...
 	GOOS=darwin go vet ./src/cmd/...
 	cd tools && go run ./protogen -check
+	@cmp tool-skills.md src/internal/door/mcp/instructions.md || { echo 'Run make generate.' >&2; exit 1; }
 	$(LINT) run ./src/...
 	cd tools && $$(go tool -n golangci-lint) run --config ../.golangci.yml ./...
 
@@ -51,7 +52,8 @@ coverage: ## Run those tests, and write workflow/artifacts/coverage.*
 	go tool cover -func workflow/artifacts/coverage.out >workflow/artifacts/coverage.txt
 	@tail -n 1 workflow/artifacts/coverage.txt | tr -s '\t' ' '
 
-generate: ## Regenerate Go code from proto/
+generate: ## Regenerate what comes from proto/ and tool-skills.md
+	cp tool-skills.md src/internal/door/mcp/instructions.md
 	cd tools && go run ./protogen
 
 clients: src/e2e/clients/node_modules/.package-lock.json

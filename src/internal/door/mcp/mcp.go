@@ -4,6 +4,7 @@ package mcp
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 
@@ -32,9 +33,10 @@ type caller struct {
 	leaving context.Context
 }
 
-const instructions = "These tools go through agent-core, which checks each call against the user's policy and records it. " +
-	"Relative paths are relative to your workspace. Some calls wait for the user's approval. If one returns approval_pending it has not run: " +
-	"show the user the command in the message, then repeat the call or use approval_resume. Never run that command yourself."
+// instructions is a copy of tool-skills.md, which embed cannot reach from here.
+//
+//go:embed instructions.md
+var instructions string
 
 type door struct {
 	broker   Broker
