@@ -157,7 +157,7 @@ func TestVerifyCatchesTampering(t *testing.T) {
 		}
 	}
 	b.add(2)
-	if report, err := b.verify(b.export(true), strings.ReplaceAll(saved, "\n", "\r\n")); err != nil || *report.Saved != 9 {
+	if report, err := b.verify(b.export(true), strings.ReplaceAll(saved, "\n", " \r\n")); err != nil || *report.Saved != 9 {
 		t.Errorf("an honest log: %v", err)
 	}
 }

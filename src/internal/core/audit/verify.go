@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -14,6 +15,9 @@ import (
 )
 
 const maxLine = 16 << 20
+
+// lineEnd is what mail and editors make of a checkpoint's line ends.
+var lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
 
 // Verify checks an export against a public key, in constant memory. If saved
 // holds an earlier checkpoint, the log must also extend it: nothing else can
@@ -25,7 +29,7 @@ func Verify(export io.Reader, publicKey, saved string) (Report, error) {
 	}
 	v := verifier{key: key, report: Report{Origin: key.Name()}}
 	if saved != "" {
-		saved = strings.TrimSpace(strings.ReplaceAll(saved, "\r\n", "\n")) + "\n"
+		saved = lineEnd.ReplaceAllString(strings.TrimSpace(saved), "\n") + "\n"
 		tree, err := openCheckpoint(saved, key)
 		if err != nil {
 			return Report{}, fmt.Errorf("the saved checkpoint cannot be used: %w; give the output of agent-core audit checkpoint, and the key of the same host", err)

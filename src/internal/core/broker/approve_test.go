@@ -39,7 +39,9 @@ func TestNothingRunsWhileNobodyIsAsking(t *testing.T) {
 
 		resume, owner := `{"id":"`+held.approval()+`"}`, r.client
 		r.client = r.addClient("other")
-		r.want(r.call(call.ResumeTool, resume), call.Refused, call.UnknownApproval)
+		if got := r.want(r.call(call.ResumeTool, resume), call.Refused, call.UnknownApproval); !strings.Contains(got.Error.Message, "has no approval") {
+			r.Errorf("another client learned that it exists: %v", got.Error)
+		}
 		r.want(r.call("p_write", aFile), call.Pending, call.ApprovalPending)
 		r.client = owner
 		result := r.want(r.call(call.ResumeTool, resume), call.Succeeded, "")
@@ -161,6 +163,10 @@ func TestGrantAnswersOnlyTheRulesHostsAndCommandItNames(t *testing.T) {
 		r.want(r.call("p_read", `{"path":"dir/.env.local"}`), call.Succeeded, "")
 		r.rules(`@id("other") @ask forbid(principal, action, resource) when { context.path like "*.local" };`)
 		r.want(r.call("p_read", `{"path":"dir/.env.local"}`), call.Pending, call.ApprovalPending)
+
+		r.grant("p_read", `{"path":"dir/a.local"}`)
+		r.rules(`@id("other") @ask("always") forbid(principal, action, resource) when { context.path like "*.local" };`)
+		r.want(r.call("p_read", `{"path":"dir/a.local"}`), call.Pending, call.ApprovalPending)
 
 		r.grant("p_fetch", `{"url":"https://Docs.Example./a"}`)
 		r.want(r.call("p_fetch", `{"url":"https://docs.example/b"}`), call.Succeeded, "")

@@ -56,7 +56,8 @@ func Parse(files []File) (*Policy, error) {
 	p, digest := &Policy{}, sha256.New()
 	places := map[string]string{}
 	for _, file := range files {
-		text := strings.ReplaceAll(file.Text, "\r\n", "\n")
+		// Cedar ends a comment only at LF, so after a bare CR it would swallow the rules.
+		text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(file.Text)
 		fmt.Fprintf(digest, "%q %q\n", filepath.Base(file.Path), text)
 		list, err := cedar.NewPolicyListFromBytes(file.Path, []byte(text))
 		if err != nil {

@@ -175,7 +175,7 @@ func TestReloadKeepsTheOldPolicyWhileAFileIsBrokenOrHalfSaved(t *testing.T) {
 				t.Error(err)
 			}
 		}
-		const forbid = "// no\r\n@id(\"f\")\r\nforbid(principal, action, resource);\r\n"
+		const forbid = "// no\r@id(\"f\")\r\nforbid(principal, action, resource);\r\n"
 		save("A.CEDAR", "\uFEFF"+forbid)
 		save(".#A.cedar", "an editor's lock")
 		source, err := OpenSource(dir, func(*Policy, error) {})
