@@ -101,6 +101,9 @@ func (h *host) policyReloaded(loaded *policy.Policy, err error) {
 		h.logger.Error("the old policy stays in force", "error", err)
 	} else {
 		h.logger.Info("policy reloaded", "rules", loaded.Len())
+		for _, doubt := range loaded.Doubts(policy.Names{}) {
+			h.logger.Warn("policy may have a typo", "at", doubt)
+		}
 		h.parts.Log.Enqueue(policyLoaded(loaded))
 	}
 	h.changed.Ring()

@@ -44,13 +44,14 @@ type Options struct {
 }
 
 type host struct {
-	options Options
-	config  *config.Config
-	plugins *pluginSet
-	logger  *slog.Logger
-	output  io.Writer
-	machine *state.Machine
-	started time.Time
+	options   Options
+	config    *config.Config
+	plugins   *pluginSet
+	logger    *slog.Logger
+	output    io.Writer
+	machine   *state.Machine
+	started   time.Time
+	restarted bool
 	// changed rings when tools, policy or a principal's standing change.
 	changed bell.Bell
 	// stop carries whether to start again.
@@ -80,7 +81,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	// A restart must not bring back a workspace that the operator has removed since.
 	if os.Getenv(lockVariable) != "" {
-		h.options.Workspace, h.options.FirstWorkspace = "", ""
+		h.options.Workspace, h.options.FirstWorkspace, h.restarted = "", "", true
 	}
 	lock, err := claimHome(options.Home)
 	if err != nil {

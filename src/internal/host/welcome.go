@@ -16,7 +16,7 @@ import (
 // announce says, once, that the host is up.
 func (h *host) announce(ctx context.Context) error {
 	switch stopping := ctx.Err() != nil; {
-	case h.options.Detached || stopping:
+	case h.options.Detached || h.restarted || stopping:
 		return nil
 	case !h.options.Welcome:
 		return printSnapshot(ctx, h.options)
@@ -33,9 +33,7 @@ func (h *host) announce(ctx context.Context) error {
 	} else if err != nil && h.options.Workspace == "" && workspace.IsProject(here) {
 		out.WriteString("\nThis directory is in no workspace. Add it with: agent-core workspace add .\n")
 	}
-	if len(h.parts.Roster.List()) == 0 {
-		out.WriteString(h.firstSteps())
-	}
+	out.WriteString(h.firstSteps())
 	out.WriteString("\nCalls that need you appear below. Ctrl-C stops the host.\n\n")
 	_, err := fmt.Fprint(h.options.Stdout, inert.Text(out.String()))
 	return err
@@ -68,6 +66,6 @@ Then, in another terminal:
 
 %s  agent-core approvals             # what is waiting for you
   agent-core approve ID            # say yes to one call
-  agent-core client add my-agent   # a bearer token, for a client that uses the URL
+  agent-core client add my-agent   # a token, for a client that uses the URL
 `, quoted(cli), env, shell)
 }

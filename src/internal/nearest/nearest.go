@@ -27,8 +27,8 @@ func Name(typed string, names []string) string {
 	for _, name := range names {
 		lower := strings.ToLower(name)
 		d := distance(typed, lower)
-		// A name typed without its prefix, such as read_file.
-		if strings.HasSuffix(lower, "_"+typed) || strings.HasSuffix(lower, "."+typed) {
+		// A name typed without its start or its end, such as read_file.
+		if strings.HasSuffix(lower, "_"+typed) || strings.HasSuffix(lower, "."+typed) || strings.HasPrefix(lower, typed+"_") {
 			d = min(d, 1)
 		}
 		if d < least {

@@ -61,8 +61,8 @@ func (s *Store) LatestApproval(ctx context.Context, request string) (*approval.A
 }
 
 // OpenApprovals implements approval.Store.
-func (s *Store) OpenApprovals(ctx context.Context, principal string, expiredBy time.Time) ([]string, error) {
-	return all(ctx, s, column[string], "open_approvals", principal, orForever(expiredBy))
+func (s *Store) OpenApprovals(ctx context.Context, expiredBy time.Time) ([]string, error) {
+	return all(ctx, s, column[string], "open_approvals", orForever(expiredBy))
 }
 
 // CountPending implements approval.Store.

@@ -85,7 +85,7 @@ SELECT id FROM approvals WHERE request = $1 ORDER BY seq DESC LIMIT 1;
 
 -- name: open_approvals
 SELECT id FROM approvals INDEXED BY approvals_open
-WHERE ended IS NULL AND state <> 'spent' AND ($1 = '' OR principal = $1) AND expires <= $2 ORDER BY seq;
+WHERE ended IS NULL AND state <> 'spent' AND expires <= $1 ORDER BY seq;
 
 -- name: count_pending
 SELECT count(*) FROM approvals INDEXED BY approvals_open

@@ -56,17 +56,22 @@ func (f *File) Errorf(key []string, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s: %s", f.path, f.line(key), toml.Key(key), fmt.Sprintf(format, args...))
 }
 
+var plainTypes = strings.NewReplacer("TOML value has type", "this value has the type", "; destination has type", "; write one of the type", "slice", "array")
+
 var typeError = regexp.MustCompile(`^toml: line (\d+) \(last key "(.*?)"\): (?:incompatible types: )?(.*)$`)
 
 func (f *File) explain(err error) error {
 	if parse, ok := errors.AsType[toml.ParseError](err); ok {
+		if strings.Contains(parse.Message, "but got") || strings.Contains(parse.Message, "expected value") {
+			parse.Message += "; text and durations go in quotes"
+		}
 		if parse.LastKey != "" {
 			parse.Message = parse.LastKey + ": " + parse.Message
 		}
 		return fmt.Errorf("%s:%d: %s", f.path, parse.Position.Line, parse.Message)
 	}
 	if match := typeError.FindStringSubmatch(err.Error()); match != nil {
-		return fmt.Errorf("%s:%s: %s: %s", f.path, match[1], match[2], match[3])
+		return fmt.Errorf("%s:%s: %s: %s", f.path, match[1], match[2], plainTypes.Replace(match[3]))
 	}
 	return fmt.Errorf("%s: %w", f.path, err)
 }
@@ -149,13 +154,20 @@ func (f *File) line(key toml.Key) int {
 	return 1
 }
 
-// Duration is written with its unit, as in "45s". A bare number is refused.
+// Duration is written with its unit, as in "45s" or "2d". A bare number is refused.
 type Duration struct{ time.Duration }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.Duration, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", ""))); err != nil || d.Duration < 0 {
-		return fmt.Errorf(`%q is not a duration; write one with its unit, as in "45s", "10m" or "24h"`, text)
+	plain := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	if days, inDays := strings.CutSuffix(plain, "d"); inDays {
+		d.Duration, err = time.ParseDuration(days + "h")
+		d.Duration = 24 * min(d.Duration, 100_000*time.Hour)
+	} else {
+		d.Duration, err = time.ParseDuration(plain)
+	}
+	if err != nil || d.Duration < 0 {
+		return fmt.Errorf(`%q is not a duration; write a number and s, m, h or d, as in "45s" or "2d"`, text)
 	}
 	return nil
 }

@@ -463,7 +463,9 @@ type Policy struct {
 	Digest string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
 	Rules  uint32                 `protobuf:"varint,2,opt,name=rules,proto3" json:"rules,omitempty"`
 	// Why the files on disk are not the policy in force.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// Likely typos in the policy in force, each with its file and line.
+	Doubts        []string `protobuf:"bytes,4,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -517,6 +519,13 @@ func (x *Policy) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *Policy) GetDoubts() []string {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
 }
 
 type StopRequest struct {
@@ -1942,7 +1951,9 @@ type CallResult struct {
 	Error      *providerv1.Error     `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	Approval   string                `protobuf:"bytes,6,opt,name=approval,proto3" json:"approval,omitempty"`
 	// The outcome of an earlier execution; nothing ran again.
-	Replayed      bool `protobuf:"varint,7,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	Replayed bool `protobuf:"varint,7,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	// What relative paths were relative to.
+	Workspace     string `protobuf:"bytes,8,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2024,6 +2035,13 @@ func (x *CallResult) GetReplayed() bool {
 		return x.Replayed
 	}
 	return false
+}
+
+func (x *CallResult) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
 }
 
 type Path struct {
@@ -3277,11 +3295,12 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x06effect\x18\x02 \x01(\tR\x06effect\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x12 \n" +
 	"\vdescription\x18\x04 \x01(\tR\vdescription\x12\x1a\n" +
-	"\bwithheld\x18\x05 \x01(\tR\bwithheld\"L\n" +
+	"\bwithheld\x18\x05 \x01(\tR\bwithheld\"d\n" +
 	"\x06Policy\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05rules\x18\x02 \x01(\rR\x05rules\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"'\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
+	"\x06doubts\x18\x04 \x03(\tR\x06doubts\"'\n" +
 	"\vStopRequest\x12\x18\n" +
 	"\arestart\x18\x01 \x01(\bR\arestart\"\x0e\n" +
 	"\fStopResponse\"&\n" +
@@ -3359,7 +3378,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x04kind\"D\n" +
 	"\fCallProgress\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1a\n" +
-	"\bapproval\x18\x02 \x01(\tR\bapproval\"\xfc\x01\n" +
+	"\bapproval\x18\x02 \x01(\tR\bapproval\"\x9a\x02\n" +
 	"\n" +
 	"CallResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -3370,7 +3389,8 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"structured\x122\n" +
 	"\x05error\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.ErrorR\x05error\x12\x1a\n" +
 	"\bapproval\x18\x06 \x01(\tR\bapproval\x12\x1a\n" +
-	"\breplayed\x18\a \x01(\bR\breplayed\"H\n" +
+	"\breplayed\x18\a \x01(\bR\breplayed\x12\x1c\n" +
+	"\tworkspace\x18\b \x01(\tR\tworkspace\"H\n" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\tR\x06access\x12\x14\n" +

@@ -66,15 +66,24 @@ func (d *Desk) Deny(ctx context.Context, id, by, reason string) (*Approval, erro
 	return a, nil
 }
 
-// Withdraw ends every grant and open approval of a principal.
-func (d *Desk) Withdraw(ctx context.Context, principal, by string, why *call.Error) (approvals, grants int, err error) {
-	err = d.Each(ctx, principal, func(a *Approval) error {
+// CloseAll cancels the open approvals that match, and counts them.
+func (d *Desk) CloseAll(ctx context.Context, by string, why *call.Error, match func(*Approval) bool) (closed int, err error) {
+	err = d.Each(ctx, func(a *Approval) error {
+		if !match(a) {
+			return nil
+		}
 		err := d.Close(a, call.Cancelled, why, by)
 		if err == nil {
-			approvals++
+			closed++
 		}
 		return ignoreConflict(err)
 	})
+	return closed, err
+}
+
+// Withdraw ends every grant and open approval of a principal.
+func (d *Desk) Withdraw(ctx context.Context, principal, by string, why *call.Error) (approvals, grants int, err error) {
+	approvals, err = d.CloseAll(ctx, by, why, func(a *Approval) bool { return a.Principal.ID == principal })
 	if err != nil {
 		return approvals, 0, err
 	}

@@ -135,8 +135,8 @@ type Store interface {
 	// Approval and LatestApproval return nil if there is none.
 	Approval(ctx context.Context, id string) (*Approval, error)
 	LatestApproval(ctx context.Context, request string) (*Approval, error)
-	// OpenApprovals lists ids, oldest first. Zero arguments select all.
-	OpenApprovals(ctx context.Context, principal string, expiredBy time.Time) ([]string, error)
+	// OpenApprovals lists ids, oldest first. The zero time selects all.
+	OpenApprovals(ctx context.Context, expiredBy time.Time) ([]string, error)
 	CountPending(ctx context.Context, principal string, now time.Time) (int, error)
 	AddApproval(a *Approval, maxPending int) audit.Change
 	Approve(id, approver string, grant *Grant, now time.Time) audit.Change

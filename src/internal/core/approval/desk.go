@@ -137,9 +137,9 @@ func (d *Desk) Pending(ctx context.Context) (int, error) {
 	return d.store.CountPending(ctx, "", d.now())
 }
 
-// Each visits the open approvals of a principal, or of all, oldest first.
-func (d *Desk) Each(ctx context.Context, principal string, visit func(*Approval) error) error {
-	ids, err := d.store.OpenApprovals(ctx, principal, time.Time{})
+// Each visits the open approvals, oldest first.
+func (d *Desk) Each(ctx context.Context, visit func(*Approval) error) error {
+	ids, err := d.store.OpenApprovals(ctx, time.Time{})
 	for _, id := range ids {
 		a, err := d.Get(ctx, id)
 		if err == nil && a.Open() {
@@ -155,7 +155,7 @@ func (d *Desk) Each(ctx context.Context, principal string, visit func(*Approval)
 // Sweep closes what has expired, and erases the arguments and results of
 // approvals that no call can come back for.
 func (d *Desk) Sweep(ctx context.Context) error {
-	expired, err := d.store.OpenApprovals(ctx, "", d.now())
+	expired, err := d.store.OpenApprovals(ctx, d.now())
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 )
 
 const reminderInterval = 10 * time.Second
@@ -90,7 +91,7 @@ func (r *run) takeSeat(ctx context.Context, subject *approval.Subject) (err erro
 		return err
 	}
 	r.seat = seat
-	r.Logger.Info("approval needed", "client", who.Name, "tool", subject.Tool, "target", r.reach.Target(), "run", "agent-core approve "+seat.ID)
+	r.Logger.Info("approval needed", "run", "agent-core approve "+seat.ID, "client", who.Name, "tool", subject.Tool, "target", inert.Cut(r.reach.Target(), 500))
 	return nil
 }
 

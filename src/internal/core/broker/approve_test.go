@@ -246,3 +246,16 @@ func TestRemovedClientLeavesNothingToItsNamesake(t *testing.T) {
 		r.want(r.call("p_write", aFile), call.Pending, call.ApprovalPending)
 	})
 }
+
+func TestRemovingAWorkspaceEndsItsCallsAndApprovals(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.work = obey
+		id, running := r.call("p_write", aFile).Approval, r.start("p_read", aFile)
+		_, err := r.broker.RemoveWorkspace(r.Context(), r.workspace, "operator")
+		r.must(err)
+		r.want(<-running.result, call.Cancelled, call.Revoked)
+		if _, err := r.Desk.Approve(r.Context(), id, "operator", 0); !errors.Is(err, call.Conflict) {
+			r.Errorf("approving it afterwards: %v", err)
+		}
+	})
+}

@@ -85,6 +85,7 @@ func (b *Broker) call(ctx context.Context, candidate call.Candidate, parent *run
 		r.releasePaths()
 		switch {
 		case err == nil:
+			result.Workspace = r.place.Root
 			return *result
 		case errors.Is(err, errWaited):
 		case errors.Is(err, audit.ErrConflict) && conflicts < maxConflicts:

@@ -6,6 +6,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
 )
 
 // Limits on calls in flight, held ones included.
@@ -123,4 +124,16 @@ func (b *Broker) Revoke(ctx context.Context, id, by string) (*approval.Grant, er
 		b.cancel(grant.Revoked(), func(r *run) bool { return r.grantID == grant.ID })
 	}
 	return grant, err
+}
+
+// RemoveWorkspace forgets a workspace, and ends the approvals and calls in it.
+func (b *Broker) RemoveWorkspace(ctx context.Context, dir, by string) (workspace.Workspace, error) {
+	removed, err := b.parts.Workspaces.Remove(dir, by)
+	if err != nil {
+		return removed, err
+	}
+	why := call.Errorf(call.Revoked, "the workspace %s was removed; ask the user where to work", removed.Path)
+	b.cancel(why, func(r *run) bool { return r.workspaceID == removed.ID })
+	_, err = b.parts.Desk.CloseAll(context.WithoutCancel(ctx), by, why, func(a *approval.Approval) bool { return a.Subject.WorkspaceID == removed.ID })
+	return removed, err
 }

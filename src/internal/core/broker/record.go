@@ -60,7 +60,7 @@ func (r *run) record(ctx context.Context) error {
 		return r.abandoned()
 	}
 	r.broker.mu.Lock()
-	if r.grantID = ""; r.grant != nil {
+	if r.grantID, r.workspaceID = "", r.place.ID; r.grant != nil {
 		r.grantID = r.grant.ID
 	} else if r.approval != nil {
 		r.grantID = r.approval.Grant
@@ -108,7 +108,7 @@ func (r *run) refuse(cause error) call.Result {
 		cause = call.Errorf(call.Busy, "the call kept losing races with others; call again")
 	}
 	why := call.AsError(cause)
-	result := call.Result{ID: r.id, Outcome: call.Refused, Error: why}
+	result := call.Result{ID: r.id, Outcome: call.Refused, Error: why, Workspace: r.place.Root}
 	if why.Code == call.PolicyDenied || why.Code == call.ApprovalDenied {
 		result.Outcome = call.Denied
 	}

@@ -25,8 +25,8 @@ type run struct {
 	// revoked ends, with a cause, when the operator or a drain takes the call away.
 	revoked context.Context
 	revoke  context.CancelCauseFunc
-	// grantID is the grant that it relies on. The broker's mutex guards it.
-	grantID string
+	// grantID and workspaceID are what it was issued under. The broker's mutex guards them.
+	grantID, workspaceID string
 
 	// resolve
 	changed <-chan struct{}

@@ -78,6 +78,8 @@ type Result struct {
 	Approval string
 	// Replayed marks the outcome of an earlier execution.
 	Replayed bool
+	// Workspace is what relative paths were relative to.
+	Workspace string
 }
 
 // Tool is an operation as a client sees it.

@@ -40,6 +40,9 @@ type Subject struct {
 	Alias bool
 }
 
+// attributes is everything in a rule's context.
+var attributes = []string{"path", "lower_path", "relative_path", "access", "workspace", "host", "program", "command", "argv", "args", "labels"}
+
 func sharedContext(request Request) cedar.RecordMap {
 	argv := cedar.RecordMap{}
 	for i, arg := range request.Argv {
@@ -55,7 +58,7 @@ func sharedContext(request Request) cedar.RecordMap {
 }
 
 func (q *Inquiry) context(subject Subject) cedar.Record {
-	context := make(cedar.RecordMap, len(q.shared)+6)
+	context := make(cedar.RecordMap, len(attributes))
 	maps.Copy(context, q.shared)
 	context["path"] = cedar.String(subject.Path)
 	context["lower_path"] = cedar.String(strings.ToLower(subject.Path))

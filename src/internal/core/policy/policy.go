@@ -82,14 +82,19 @@ func Parse(files []File) (*Policy, error) {
 	return p, nil
 }
 
-var position = regexp.MustCompile(`^(?:.*? at )?<input>:(\d+:\d+):? ?`)
+var (
+	position = regexp.MustCompile(`^(?:.*? at )?<input>:(\d+:\d+):? ?`)
+	expected = regexp.MustCompile(`^".*?": exact got (\S*) want (\S+)$`)
+	// nearMiss is an annotation that was meant to be one of ours.
+	nearMiss = regexp.MustCompile(`(?i)^(id|[ask]{3}|ask.*|always.*)$`)
+)
 
 func syntaxError(path string, err error) error {
 	text := strings.TrimPrefix(err.Error(), "parser error: ")
 	if match := position.FindStringSubmatch(text); match != nil {
-		return fmt.Errorf("%s:%s: syntax error: %s", path, match[1], text[len(match[0]):])
+		path, text = path+":"+match[1], text[len(match[0]):]
 	}
-	return fmt.Errorf("%s: syntax error: %s", path, text)
+	return fmt.Errorf("%s: syntax error: %s", path, expected.ReplaceAllString(text, `"$2" is missing before "$1"`))
 }
 
 func newRule(path string, parsed *cedar.Policy) (*rule, error) {
@@ -109,8 +114,8 @@ func newRule(path string, parsed *cedar.Policy) (*rule, error) {
 			r.kind = alwaysAsks
 		case key == "ask":
 			return r, fmt.Errorf(`@ask(%q) means nothing; write @ask or @ask("always")`, string(value))
-		case strings.EqualFold(string(key), "id"), strings.EqualFold(string(key), "ask"):
-			return r, fmt.Errorf("@%s would be ignored; write it in lower case", key)
+		case nearMiss.MatchString(string(key)):
+			return r, fmt.Errorf(`@%s would be ignored; write @id, @ask or @ask("always")`, key)
 		}
 	}
 	// From the rule's own text, so that it survives edits to its neighbours.
@@ -118,25 +123,10 @@ func newRule(path string, parsed *cedar.Policy) (*rule, error) {
 		sum := sha256.Sum256(parsed.MarshalCedar())
 		r.id = fmt.Sprintf("%s-%x", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), sum[:4])
 	}
-	reads := contextReads(r.tree)
+	reads := map[string]bool{}
+	inspect(r.tree, func(node cedarast.IsNode) { reads[contextAttribute(node)] = true })
 	r.followsPath = r.kind != permits && !reads["args"] && (reads["path"] || reads["lower_path"] || reads["relative_path"] || reads["workspace"])
 	return r, nil
-}
-
-// contextReads returns the attributes of context that a rule looks at.
-func contextReads(tree *cedarast.Policy) map[string]bool {
-	reads := map[string]bool{}
-	for _, condition := range tree.Conditions {
-		cedarast.Inspect(cedarast.NewNode(condition.Body), func(node cedarast.IsNode) bool {
-			if access, ok := node.(cedarast.NodeTypeAccess); ok {
-				if variable, ok := access.Arg.(cedarast.NodeTypeVariable); ok && variable.Name == "context" {
-					reads[string(access.Value)] = true
-				}
-			}
-			return true
-		})
-	}
-	return reads
 }
 
 // shortPlace leaves out the home's location, which is not for clients.

@@ -158,6 +158,7 @@ func TestMistakesNameTheFileAndLine(t *testing.T) {
 		"\npermit" + rule + "\n\"open":                          "test.cedar:3:",
 		"\n@ask permit" + rule:                                  "test.cedar:2: @ask on a permit",
 		`@ask("alway") forbid` + rule:                           `test.cedar:1: @ask("alway")`,
+		`@aks permit` + rule:                                    "test.cedar:1: @aks",
 		`@Ask forbid` + rule:                                    "test.cedar:1: @Ask",
 		`@id("a") forbid` + rule + "\n@id(\"a\") permit" + rule: `test.cedar:2: the id "a" is already used at test.cedar:1`,
 	} {
@@ -199,4 +200,24 @@ func TestReloadKeepsTheOldPolicyWhileAFileIsBrokenOrHalfSaved(t *testing.T) {
 		save("A.CEDAR", `@id("p") permit(principal, action, resource);`)
 		expect("allow [p]", "<nil>")
 	})
+}
+
+func TestTypoThatCompilesIsDoubted(t *testing.T) {
+	known := Names{Clients: []string{"my-agent"}, Tools: []string{reader.Tool, "filesystem_grep"}, Providers: []string{"filesystem"}}
+	for text, want := range map[string]string{
+		`principal, action == Action::"filesystem_read", resource)`:             `did you mean "filesystem_read_file"?`,
+		`principal, action in [Action::"writes"], resource)`:                    `did you mean "write"?`,
+		`principal == Client::"My-Agent", action, resource)`:                    `did you mean "my-agent"?`,
+		`principal, action, resource) when { principal == client::"my-agent" }`: `did you mean "Client"?`,
+		`principal, action, resource) when { context.lowerpath like "*" }`:      `did you mean "lower_path"?`,
+		`principal, action, resource) when { context.lower_path like "*/A/*" }`: "write it in lower case",
+		`principal, action, resource) when { context.access == "Write" }`:       `never "Write"`,
+	} {
+		if got := parse(t, "\nforbid("+text+";").Doubts(known); len(got) != 1 || !strings.HasPrefix(got[0], "test.cedar:2: ") || !strings.HasSuffix(got[0], want) {
+			t.Errorf("%s: got %q, want %s", text, got, want)
+		}
+	}
+	if got := parse(t, Starting).Doubts(Names{}); got != nil {
+		t.Errorf("the starting policy: %q", got)
+	}
 }

@@ -106,7 +106,10 @@ func list(dir string) ([]string, error) {
 	if len(paths) > maxFiles {
 		return nil, fmt.Errorf("%s has over %d policy files; merge some", dir, maxFiles)
 	}
-	return paths, err
+	if err != nil {
+		return nil, fmt.Errorf("%w; policy is a directory of .cedar files", err)
+	}
+	return paths, nil
 }
 
 func fingerprint(dir string) string {

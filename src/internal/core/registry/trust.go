@@ -64,7 +64,7 @@ func (r *Registry) changePin(id string, change func(*source) error) error {
 		return err
 	}
 	if known.Trust == FirstParty {
-		return call.Errorf(call.InvalidRequest, "provider %s ships with agent-core and has no pin; to switch it off, forbid resource == Provider::%[1]q in policy", id)
+		return call.Errorf(call.InvalidRequest, "provider %s ships with agent-core, so it is always trusted; policy decides what it may do", id)
 	}
 	r.update(id, func(s *source) { err = change(s) })
 	return err

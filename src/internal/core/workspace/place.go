@@ -62,7 +62,8 @@ func (s *Set) choose(c Choice) (Place, error) {
 		}
 	}
 	// An agent started in one project must not quietly get another's files.
-	if !c.Pinned && !c.AnyDirectory && IsProject(c.Directory) {
+	hasFallback := c.AnyDirectory && (c.Workspace != "" || len(s.List()) == 1)
+	if !c.Pinned && !hasFallback && IsProject(c.Directory) {
 		return Place{}, call.Errorf(call.NoWorkspace, "%s is in no workspace; the operator can run: agent-core workspace add %s", c.Directory, inert.Shell(c.Directory))
 	}
 	if own, ok := s.ByID(c.Workspace); ok {

@@ -18,7 +18,7 @@ func (s *service) ListApprovals(request *operatorv1.ListApprovalsRequest, stream
 		}
 		return send(a)
 	}
-	return s.Desk.Each(stream.Context(), "", func(a *approval.Approval) error {
+	return s.Desk.Each(stream.Context(), func(a *approval.Approval) error {
 		if a.State != approval.Pending && !request.GetApproved() {
 			return nil
 		}

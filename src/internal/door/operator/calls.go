@@ -63,7 +63,8 @@ func (s *service) Call(stream operatorv1.Operator_CallServer) error {
 		defer close(events)
 		r := s.broker.Call(stream.Context(), candidate)
 		events <- &operatorv1.CallEvent{Kind: &operatorv1.CallEvent_Result{Result: &operatorv1.CallResult{
-			Id: r.ID, Outcome: string(r.Outcome), Content: r.Content, Structured: r.Structured, Error: r.Error.Wire(), Approval: r.Approval, Replayed: r.Replayed,
+			Id: r.ID, Outcome: string(r.Outcome), Content: r.Content, Structured: r.Structured, Error: r.Error.Wire(),
+			Approval: r.Approval, Replayed: r.Replayed, Workspace: r.Workspace,
 		}}}
 	}()
 	for event := range events {

@@ -23,8 +23,8 @@ func (s *service) ListWorkspaces(context.Context, *operatorv1.ListWorkspacesRequ
 	return reply, nil
 }
 
-func (s *service) RemoveWorkspace(_ context.Context, request *operatorv1.RemoveWorkspaceRequest) (*operatorv1.Workspace, error) {
-	w, err := s.Workspaces.Remove(request.GetPath(), s.by)
+func (s *service) RemoveWorkspace(ctx context.Context, request *operatorv1.RemoveWorkspaceRequest) (*operatorv1.Workspace, error) {
+	w, err := s.broker.RemoveWorkspace(ctx, request.GetPath(), s.by)
 	return &operatorv1.Workspace{Id: w.ID, Path: w.Path}, err
 }
 
@@ -44,7 +44,7 @@ func (s *service) AddClient(_ context.Context, request *operatorv1.AddClientRequ
 			return nil, err
 		}
 		own, pinned = w.ID, true
-	} else if own == "" {
+	} else if _, registered := s.Workspaces.ByID(own); !registered {
 		place, _ := s.Workspaces.Select(workspace.Choice{Directory: request.GetDirectory(), AnyDirectory: true})
 		own = place.ID
 	}

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
@@ -32,6 +33,21 @@ func (s *service) Stop(_ context.Context, request *operatorv1.StopRequest) (*ope
 func (s *service) policyInForce() *operatorv1.Policy {
 	current, problem := s.Policy.Current()
 	reply := &operatorv1.Policy{Digest: current.Digest, Rules: uint32(current.Len())}
+	known := policy.Names{Clients: []string{}}
+	for _, client := range s.Roster.List() {
+		known.Clients = append(known.Clients, client.Name)
+	}
+	for _, p := range s.Registry.Providers() {
+		known.Providers = append(known.Providers, p.ID)
+		for _, tool := range p.Tools {
+			known.Tools = append(known.Tools, tool.Name)
+		}
+	}
+	const mostDoubts = 100
+	doubts := current.Doubts(known)
+	for _, doubt := range doubts[:min(len(doubts), mostDoubts)] {
+		reply.Doubts = append(reply.Doubts, inert.Cut(doubt, 2000))
+	}
 	if problem != nil {
 		reply.Error = inert.Cut(problem.Error(), 2000)
 	}

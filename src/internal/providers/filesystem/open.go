@@ -77,7 +77,7 @@ func explain(call *provider.Call, path string, err error) error {
 		{unix.ENOTEMPTY, "not_empty", "is not empty; set recursive to delete it with everything in it"},
 		{fs.ErrNotExist, "not_found", "does not exist; look for it with filesystem_list or filesystem_glob"},
 		{fs.ErrExist, "already_exists", "already exists; delete it first, or pick another name"},
-		{fs.ErrPermission, "permission_denied", "is closed to the host's user by its permissions; ask the user to change them"},
+		{fs.ErrPermission, "permission_denied", "cannot be used this way: its permissions, or its directory's, do not allow it; ask the user to change them"},
 		{unix.EROFS, "permission_denied", "is on a read-only filesystem; work elsewhere"},
 		{unix.EISDIR, "is_directory", "is a directory; use filesystem_list, or name a file in it"},
 		{unix.ENOTDIR, "not_directory", "is not a directory, or lies below something that is not; check the path"},

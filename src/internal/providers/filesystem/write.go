@@ -42,7 +42,11 @@ func writeFile(ctx context.Context, call *provider.Call, args writeArgs) (provid
 	if err := replace(ctx, path, []byte(args.Content)); err != nil {
 		return provider.Result{}, explain(call, path, err)
 	}
-	return provider.Text(fmt.Sprintf("Wrote %d bytes to %s.", len(args.Content), shown(call, path))), nil
+	unit := "bytes"
+	if len(args.Content) == 1 {
+		unit = "byte"
+	}
+	return provider.Text(fmt.Sprintf("Wrote %d %s to %s.", len(args.Content), unit, shown(call, path))), nil
 }
 
 // replace gives path its new content in one step: a reader, or a crash, sees the

@@ -66,19 +66,19 @@ func (a *app) approvals() *cobra.Command {
 			if a.json {
 				return table.Listing[approvalView]{}.Print(a.stdout, true, all)
 			}
-			shown := 0
+			shown, pending := 0, false
 			for view, err := range all {
 				if err != nil {
 					return err
 				}
 				a.printApproval(view, len(args) > 0)
 				a.say("")
-				shown++
+				shown, pending = shown+1, pending || view.State == "pending"
 			}
 			if shown == 0 {
 				a.say("Nothing is waiting for you.")
-			} else if len(args) == 0 {
-				a.say("Answer with: agent-core approve ID [--for 1h], or agent-core deny ID [--reason TEXT]")
+			} else if pending {
+				a.say("Answer with: agent-core approve ID [--for 1h], or agent-core deny ID")
 			}
 			return nil
 		}),
@@ -112,17 +112,24 @@ func (a *app) printApproval(v approvalView, whole bool) {
 	table.Fields(a.stdout, "  ", append(fields, argumentFields(v.Args, whole, "agent-core approvals "+v.ID)...)...)
 }
 
-// argumentFields shows each argument as JSON, so that nothing in one can pass for a line of ours.
+// argumentFields shows each argument as JSON or, if whole, text of several lines
+// behind a bar. Either way nothing in one can pass for a line of ours.
 func argumentFields(args json.RawMessage, whole bool, seeAll string) (fields []string) {
 	const most = 200
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(args, &members) // absent once erased
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		value := string(members[name])
-		if len(value) > most && !whole {
-			value = fmt.Sprintf("%s (%d bytes; see all with: %s)", inert.Cut(value, most), len(value), seeAll)
+		label, value, text := "arg "+inert.Cut(name, 40), string(members[name]), ""
+		switch {
+		case whole && json.Unmarshal(members[name], &text) == nil && strings.Contains(strings.TrimSuffix(text, "\n"), "\n"):
+			for line := range strings.Lines(text) {
+				fields, label = append(fields, label, "| "+strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "⇥   ")), ""
+			}
+		case !whole && len(value) > most:
+			fields = append(fields, label, inert.Cut(value, most), "", fmt.Sprintf("(%d bytes; see all with: %s)", len(value), seeAll))
+		default:
+			fields = append(fields, label, value)
 		}
-		fields = append(fields, "arg "+inert.Cut(name, 40), value)
 	}
 	return fields
 }
@@ -135,7 +142,7 @@ func (a *app) approve() *cobra.Command {
 		Long: `Allow one call. It runs once, and only while its caller is asking.
 
 With --for, also make a grant: this client may use this tool in this directory, and
-below it, without asking. Files that policy guards still ask.`,
+below it, without asking. Other @ask rules still ask.`,
 		Example: "  agent-core approve 7K2M9XQ4\n  agent-core approve 7K2M9XQ4 --for 1h",
 	})
 	command.RunE = a.connected(func(ctx context.Context, host *client.Conn, args []string) error {

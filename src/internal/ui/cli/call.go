@@ -3,9 +3,8 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
-	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 	"github.com/agent-core-system/agent-core-system/src/internal/textfile"
 	"github.com/agent-core-system/agent-core-system/src/internal/ui/table"
@@ -45,12 +45,15 @@ func (a *app) tools() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if who.GetFrozen() {
+				a.note("%s is frozen; run: agent-core unfreeze %[1]s", who.GetName())
+			}
 			stream, err := host.ListTools(ctx, &operatorv1.ListToolsRequest{ClientId: who.GetId()})
 			return table.Listing[toolView]{
-				Header: "TOOL EFFECT DESCRIPTION", Empty: "No tools. See agent-core status.",
+				Header: "TOOL EFFECT DESCRIPTION", Empty: "No tools.",
 				Cells: func(t toolView) []string {
 					sentence, _, _ := strings.Cut(t.Description, ". ")
-					return []string{t.Name, t.Effect, inert.Cut(strings.TrimSuffix(sentence, "."), 90)}
+					return []string{t.Name, t.Effect, inert.Cut(strings.TrimSuffix(sentence, "."), 76)}
 				},
 			}.Print(a.stdout, a.json, received(stream, err, func(t *operatorv1.Tool) toolView {
 				return toolView{t.GetName(), t.GetEffect(), t.GetDescription(), t.GetInputSchema()}
@@ -88,12 +91,16 @@ Exits 3 if the call still needs an approval when the wait is over.`,
 		}
 		start.ClientId = who.GetId()
 		last := ""
-		return a.printResult(callHost(ctx, host, start, func(news call.Progress) {
+		result := callHost(ctx, host, start, func(news call.Progress) {
 			if news.Message != last {
 				a.note("%s", news.Message)
 			}
 			last = news.Message
-		}))
+		})
+		if here, _ := filepath.EvalSymlinks(start.GetDirectory()); result.Workspace != "" && !who.GetPinned() && !workspace.Within(here, result.Workspace) {
+			a.note("note: this directory is in no workspace, so the call was made in %s; to work here: agent-core workspace add .", result.Workspace)
+		}
+		return a.printResult(result)
 	})
 	command.Flags().StringVar(&arguments, "args", "{}", "the arguments, as a `JSON` object; - reads them from stdin")
 	command.Flags().DurationVar(&wait, "wait", 0, "how long to wait for an approval (default: the client's hold, 45s)")
@@ -122,94 +129,11 @@ func callHost(ctx context.Context, host *client.Conn, start *operatorv1.CallStar
 		case r != nil:
 			return call.Result{
 				ID: r.GetId(), Outcome: call.Outcome(r.GetOutcome()), Content: r.GetContent(), Structured: r.GetStructured(),
-				Error: call.ErrorFromWire(r.GetError()), Approval: r.GetApproval(), Replayed: r.GetReplayed(),
+				Error: call.ErrorFromWire(r.GetError()), Approval: r.GetApproval(), Replayed: r.GetReplayed(), Workspace: r.GetWorkspace(),
 			}
 		case event.GetProgress() != nil:
 			held = event.GetProgress().GetApproval()
 			notify(call.Progress{Message: event.GetProgress().GetMessage(), Approval: held})
 		}
-	}
-}
-
-type resultView struct {
-	ID         string          `json:"id"`
-	Outcome    call.Outcome    `json:"outcome"`
-	Content    []contentView   `json:"content"`
-	Structured json.RawMessage `json:"structured,omitempty"`
-	Error      *errorView      `json:"error,omitempty"`
-	Approval   string          `json:"approval,omitempty"`
-	Replayed   bool            `json:"replayed"`
-}
-
-type contentView struct {
-	Type     string  `json:"type"`
-	Text     *string `json:"text,omitempty"`
-	MIMEType string  `json:"mime_type,omitempty"`
-	Data     []byte  `json:"data,omitempty"`
-}
-
-type errorView struct {
-	Code    call.Code `json:"code"`
-	Message string    `json:"message"`
-}
-
-func (a *app) printResult(result call.Result) error {
-	ended := &exit{status: exitFailed}
-	if result.Outcome == call.Pending {
-		ended.status = exitPending
-	}
-	if a.json {
-		if err := table.JSON(a.stdout, viewResult(result)); err != nil {
-			return err
-		}
-	} else {
-		a.printContent(result.Content)
-		if result.Replayed {
-			a.note("replayed: this is the outcome of an earlier, identical call; nothing ran again")
-		}
-		if result.Error != nil {
-			ended.err = fmt.Errorf("%s", inert.Line(result.Error.Error()))
-		}
-	}
-	if result.Outcome == call.Succeeded {
-		return nil
-	}
-	return ended
-}
-
-func viewResult(result call.Result) resultView {
-	view := resultView{result.ID, result.Outcome, []contentView{}, result.Structured, nil, result.Approval, result.Replayed}
-	if result.Error != nil {
-		view.Error = &errorView{result.Error.Code, result.Error.Message}
-	}
-	for _, content := range result.Content {
-		if image := content.GetImage(); image != nil {
-			view.Content = append(view.Content, contentView{Type: "image", MIMEType: image.GetMimeType(), Data: image.GetData()})
-		} else {
-			view.Content = append(view.Content, contentView{Type: "text", Text: new(content.GetText())})
-		}
-	}
-	return view
-}
-
-// printContent gives a pipe the exact text, and a terminal the inert one.
-func (a *app) printContent(blocks []*providerv1.Content) {
-	terminal := false
-	if file, ok := a.stdout.(*os.File); ok {
-		info, err := file.Stat()
-		terminal = err != nil || info.Mode()&os.ModeCharDevice != 0
-	}
-	for _, content := range blocks {
-		text := content.GetText()
-		if image := content.GetImage(); image != nil {
-			text = fmt.Sprintf("[%s, %d bytes; --json gives the data]\n", inert.Line(image.GetMimeType()), len(image.GetData()))
-		}
-		if terminal {
-			text = inert.Text(text)
-		}
-		if (terminal || len(blocks) > 1) && text != "" && !strings.HasSuffix(text, "\n") {
-			text += "\n"
-		}
-		fmt.Fprint(a.stdout, text)
 	}
 }

@@ -100,7 +100,23 @@ Exit status: 0 done, 1 failed or denied, 2 usage, 3 approval pending.`,
 			root.AddCommand(command)
 		}
 	}
+	explainArguments(root)
 	return root
+}
+
+// explainArguments replaces cobra's count of arguments with the command's form.
+func explainArguments(command *cobra.Command) {
+	if check := command.Args; check != nil {
+		command.Args = func(cmd *cobra.Command, args []string) error {
+			if check(cmd, args) != nil {
+				return usage("the form is: %s", cmd.UseLine())
+			}
+			return nil
+		}
+	}
+	for _, child := range command.Commands() {
+		explainArguments(child)
+	}
 }
 
 func init() { cobra.EnableCommandSorting = false }

@@ -68,7 +68,8 @@ func (a *app) clientAdd() *cobra.Command {
 		Long: `Add a client, and print its bearer token, alone, on stdout. The host keeps only the
 token's hash, so it cannot be shown again.
 
-Without --workspace, the token works in the current directory's workspace, or the only one.`,
+Without --workspace, a client keeps the workspace that it has. One with none gets the
+current directory's, or the only one.`,
 		Example: `  TOKEN=$(agent-core client add cursor --workspace ~/code/app)`,
 		RunE: a.connected(func(ctx context.Context, host *client.Conn, args []string) (err error) {
 			if request.Name, request.Directory = args[0], currentDir(); request.GetWorkspace() != "" {

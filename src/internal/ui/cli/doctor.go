@@ -89,6 +89,9 @@ func (a *app) examineHost(ctx context.Context) []finding {
 	for _, problem := range s.Problems {
 		findings = append(findings, finding{"problem", "host", problem})
 	}
+	for _, doubt := range s.Policy.Doubts {
+		findings = append(findings, finding{"note", "policy", doubt})
+	}
 	for _, p := range s.Providers {
 		if withheld := len(p.Tools) - p.emitted(); withheld > 0 {
 			findings = append(findings, finding{"note", "provider", fmt.Sprintf("%s has %s withheld; see agent-core provider show %[1]s", p.ID, count(withheld, "tool"))})

@@ -2,27 +2,21 @@ package cli
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/tomlfile"
 )
 
-// duration is a flag that also takes days, as in 2d.
+// duration is a flag that is written as in the settings.
 type duration time.Duration
 
 func (d *duration) Set(text string) error {
-	days, isDays := strings.CutSuffix(text, "d")
-	parsed, err := time.ParseDuration(text)
-	if isDays {
-		parsed, err = time.ParseDuration(days + "h")
-		parsed = 24 * min(parsed, 100_000*time.Hour)
-	}
-	if err != nil {
-		return errors.New("give a number and a unit, such as 30m, 1h or 2d")
-	}
-	*d = duration(parsed)
-	return nil
+	var parsed tomlfile.Duration
+	err := parsed.UnmarshalText([]byte(text))
+	*d = duration(parsed.Duration)
+	return err
 }
 
 func (d *duration) String() string { return "" }

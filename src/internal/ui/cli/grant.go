@@ -71,7 +71,7 @@ func (a *app) grants() *cobra.Command {
 
 func (a *app) revoke() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID", Short: "End a grant, and the calls running under it", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeFirst(grantIDs),
+		Use: "revoke ID", Short: "End a grant, its running calls, and its approval if unspent", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeFirst(grantIDs),
 		RunE: a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
 			g, err := host.Revoke(ctx, &operatorv1.RevokeRequest{Id: args[0]})
 			if err == nil {

@@ -31,9 +31,10 @@ type statusView struct {
 }
 
 type policyView struct {
-	Digest string `json:"digest"`
-	Rules  uint32 `json:"rules"`
-	Error  string `json:"error,omitempty"`
+	Digest string   `json:"digest"`
+	Rules  uint32   `json:"rules"`
+	Error  string   `json:"error,omitempty"`
+	Doubts []string `json:"doubts"`
 }
 
 func fetchStatus(ctx context.Context, host *client.Conn) (statusView, error) {
@@ -44,7 +45,7 @@ func fetchStatus(ctx context.Context, host *client.Conn) (statusView, error) {
 	view := statusView{
 		State: s.GetState(), Version: s.GetVersion(), PID: s.GetPid(), Started: s.GetStarted().AsTime(), Home: s.GetHome(),
 		RuntimeDir: s.GetRuntimeDir(), MCPURL: s.GetMcpUrl(), Problems: listed(s.GetProblems()),
-		Policy:     policyView{s.GetPolicy().GetDigest(), s.GetPolicy().GetRules(), s.GetPolicy().GetError()},
+		Policy:     policyView{s.GetPolicy().GetDigest(), s.GetPolicy().GetRules(), s.GetPolicy().GetError(), listed(s.GetPolicy().GetDoubts())},
 		Workspaces: []string{}, Providers: []providerView{},
 		PendingApprovals: s.GetPendingApprovals(), CallsInFlight: s.GetCallsInFlight(), AuditRecords: s.GetAuditRecords(),
 	}
@@ -88,8 +89,11 @@ func (a *app) printStatus(s statusView) error {
 	for _, dir := range s.Workspaces {
 		fields = append(fields, "workspace", dir)
 	}
+	fields = append(fields, "policy", count(s.Policy.Rules, "rule"))
+	for _, doubt := range s.Policy.Doubts {
+		fields = append(fields, "warning", doubt)
+	}
 	table.Fields(a.stdout, "", append(fields,
-		"policy", count(s.Policy.Rules, "rule"),
 		"calls", fmt.Sprintf("%d in flight, %s pending", s.CallsInFlight, count(s.PendingApprovals, "approval")),
 		"audit", count(s.AuditRecords, "record"))...)
 	a.say("")

@@ -50,7 +50,7 @@ func (a *app) workspace() *cobra.Command {
 				}.Print(a.stdout, a.json, table.Of(reply.GetWorkspaces(), func(w *operatorv1.Workspace) workspaceView { return workspaceView{w.GetId(), w.GetPath()} }))
 			}),
 		}),
-		change("remove", "Forget a workspace; its files stay", "is no longer a workspace.", func(ctx context.Context, host *client.Conn, dir string) (*operatorv1.Workspace, error) {
+		change("remove", "Forget a workspace, and cancel its approvals; its files stay", "is no longer a workspace.", func(ctx context.Context, host *client.Conn, dir string) (*operatorv1.Workspace, error) {
 			return host.RemoveWorkspace(ctx, &operatorv1.RemoveWorkspaceRequest{Path: dir})
 		}),
 	)
