@@ -11,7 +11,8 @@ MODULE := github.com/agent-core-system/agent-core-system
 LDFLAGS := -s -w $(if $(VERSION),-X $(MODULE)/src/internal/version.Version=$(VERSION))
 COMMANDS := agent-core agent-core-host rpcplugind rpcpluginctl
 LINT = $$(cd tools && go tool -n golangci-lint)
-BIN ?= bin
+WITH_NODE = PATH=$$(tools/node-path) &&
+BIN := bin
 
 .DEFAULT_GOAL := help
 .PHONY: help build run verify doc-check lint test coverage generate integration journey clients bench dist install clean
@@ -56,20 +57,18 @@ generate: ## Regenerate what comes from proto/ and tool-skills.md
 	cp tool-skills.md src/internal/door/mcp/instructions.md
 	cd tools && go run ./protogen
 
+src/e2e/clients/node_modules/.package-lock.json: src/e2e/clients/package-lock.json
+	$(WITH_NODE) cd src/e2e/clients && npm ci --ignore-scripts --no-audit --no-fund
+
 clients: src/e2e/clients/node_modules/.package-lock.json
 
-src/e2e/clients/node_modules/.package-lock.json: src/e2e/clients/package-lock.json
-	@node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a > 22 || (a === 22 && b >= 19) ? 0 : 1)' || \
-		{ echo 'The MCP Inspector needs Node 22.19 or later on PATH; see CONTRIBUTING.md.' >&2; exit 1; }
-	cd src/e2e/clients && npm ci --ignore-scripts --no-audit --no-fund
-
 integration: clients ## Run the tests that need other programs (Node 22, git, strace)
-	cd src/e2e/clients && npm run --silent check
-	go test -count=1 -tags integration -run 'TestJourney|TestWith' ./src/e2e
+	$(WITH_NODE) cd src/e2e/clients && npm run --silent check
+	$(WITH_NODE) go test -count=1 -tags integration -run 'TestJourney|TestWith' ./src/e2e
 
 journey: clients ## Run one story, as in make journey J=first-call
 	@test -f src/e2e/testdata/journeys/$(J).txtar || { echo 'There is no journey $(J); see src/e2e/testdata/journeys.' >&2; exit 2; }
-	go test -count=1 -v -tags integration -run '^TestJourney$$/^$(J)$$' ./src/e2e
+	$(WITH_NODE) go test -count=1 -v -tags integration -run '^TestJourney$$/^$(J)$$' ./src/e2e
 
 bench: build ## Measure start-up, and reads beside a minimal echo server
 	go run ./src/e2e/bench -bin bin

@@ -169,7 +169,7 @@ func badInput() map[string]string {
 		toolCall("probe_echo", nested(100)):                                                                  `"code":"too_deep"`,
 		toolCall("probe_echo", nested(200_000)):                                                              `"id":7,"error":{"code":-32600,"message":"too_deep`,
 		toolCall("probe_echo", sized(9<<20)):                                                                 `"code":"too_large"`,
-		toolCall("probe_echo", sized(16<<20+10)):                                                             `"code":"too_large"`,
+		toolCall("probe_echo", sized(40<<20)):                                                                `"code":"too_large"`,
 	}
 }
 
@@ -283,7 +283,10 @@ func TestStdioSurvivesARestartWithoutResending(t *testing.T) {
 	s.wantPrefix(<-running, "outcome_unknown")
 	s.wantPrefix(<-held, "approval_pending")
 
-	// The next call starts a host.
+	// The next call starts a host, and nothing else does.
+	if s.command("status").Run() == nil {
+		t.Error("a host was started with no call")
+	}
 	a.expect("filesystem_read_file", `{"path":"a.txt"}`, "hello")
 	s.run("approve", id)
 	a.expect("approval_resume", `{"id":"`+id+`"}`, "Wrote")

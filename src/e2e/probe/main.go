@@ -36,7 +36,7 @@ func operations(version string) []provider.Operation {
 	appender.Description += version
 	appender.Paths = []provider.PathArgument{{Name: "path", Writes: true}}
 	hurried := appender
-	hurried.Name, hurried.Description, hurried.Timeout = "hurried", "hurried", 200*time.Millisecond
+	hurried.Name, hurried.Description, hurried.Timeout = "hurried", "hurried", 2*time.Second
 	proposer := op("propose", provider.Read, func(ctx context.Context, call *provider.Call, a args) (provider.Result, error) {
 		return call.Propose(ctx, a.Tool, a.Args)
 	})

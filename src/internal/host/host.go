@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -87,7 +88,8 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	// Only the end of the process lets go, which is what agent-core down waits for.
+	defer runtime.KeepAlive(lock)
 	log, err := openLog(options.Home.Log())
 	if err != nil {
 		return err

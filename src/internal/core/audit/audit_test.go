@@ -245,3 +245,15 @@ func TestLongArgumentsAreBounded(t *testing.T) {
 		t.Errorf("kept %d and %d bytes", len(detail.Args), len(detail.ArgsExcerpt.Head))
 	}
 }
+
+func TestTailCutUnderARunningHostIsCaught(t *testing.T) {
+	b := newBook(t, 2)
+	old := must(b.Head(t.Context()))
+	b.add(2)
+	db := must(sql.Open("sqlite", b.path))
+	defer db.Close()
+	must(db.ExecContext(t.Context(), `DELETE FROM audit_records WHERE seq >= 2; UPDATE audit_head SET size = 2, checkpoint = $1`, old.Checkpoint))
+	if _, err := b.verify(b.export(false), ""); !errors.Is(err, audit.ErrTampered) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -130,6 +130,9 @@ func (l *Log) Story(ctx context.Context, id string) (story []Stored, size int64,
 // Head returns the log's head once it is on disk: a checkpoint that someone
 // saves must not be one that a power cut could take back.
 func (l *Log) Head(ctx context.Context) (Head, error) {
+	// A commit writes the head afresh, so one that was put back to an older
+	// checkpoint under a running host is not believed. Failure shows below.
+	_ = l.Append(Entry{})
 	head, err := l.store.Head(ctx)
 	if err != nil {
 		return Head{}, err

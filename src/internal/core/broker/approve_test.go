@@ -127,9 +127,10 @@ func TestApprovalOutlastsAProviderRestart(t *testing.T) {
 		r.Registry.Ended("p", "crashed")
 		r.approve(held.approval(), 0)
 		r.want(<-held.result, call.Refused, call.ProviderUnavailable)
+		again := r.start("p_write", aFile)
 		r.Registry.Started("p", "sum", r.sealer)
 		r.Registry.Advertised("p", 1, descriptor(""))
-		r.want(r.call("p_write", aFile), call.Succeeded, "")
+		r.want(<-again.result, call.Succeeded, "")
 	})
 }
 
@@ -257,5 +258,16 @@ func TestRemovingAWorkspaceEndsItsCallsAndApprovals(t *testing.T) {
 		if _, err := r.Desk.Approve(r.Context(), id, "operator", 0); !errors.Is(err, call.Conflict) {
 			r.Errorf("approving it afterwards: %v", err)
 		}
+	})
+}
+
+func TestFreezeHoldsEvenIfItCannotBeRecorded(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.disk.full.Store(true)
+		if _, err := r.broker.Freeze(r.Context(), "agent", "operator"); !errors.Is(err, call.AuditUnavailable) || !strings.Contains(err.Error(), "is frozen") {
+			r.Errorf("got %v", err)
+		}
+		r.disk.full.Store(false)
+		r.want(r.call("p_read", aFile), call.Refused, call.Frozen)
 	})
 }

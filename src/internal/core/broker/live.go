@@ -111,9 +111,11 @@ func (b *Broker) withdraw(ctx context.Context, name, by string, bar func(name, b
 	}
 	why := call.AsError(barred)
 	taken := Withdrawn{Calls: b.cancel(why, func(r *run) bool { return r.candidate.Principal == client.ID })}
-	if err == nil {
-		taken.Approvals, taken.Grants, err = b.parts.Desk.Withdraw(context.WithoutCancel(ctx), client.ID, by, why)
+	if err != nil {
+		failure := call.AsError(err)
+		return taken, call.Errorf(failure.Code, "%s is frozen only until the host stops, so run this again later: %s", client.Name, failure.Message)
 	}
+	taken.Approvals, taken.Grants, err = b.parts.Desk.Withdraw(context.WithoutCancel(ctx), client.ID, by, why)
 	return taken, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
@@ -54,7 +55,7 @@ func (r *run) leaf(kind audit.Kind) audit.Record {
 // record commits, and finish holds its result back until then.
 func (r *run) record(ctx context.Context) error {
 	if r.tool.Sealer == nil {
-		return providerUnavailable(r.tool.Name)
+		return r.awaitProvider(ctx)
 	}
 	if ctx.Err() != nil {
 		return r.abandoned()
@@ -86,6 +87,23 @@ func (r *run) record(ctx context.Context) error {
 		r.notify(call.Progress{Message: "approved; running"})
 	}
 	return nil
+}
+
+// awaitProvider gives a provider that has just crashed time to come back.
+func (r *run) awaitProvider(ctx context.Context) error {
+	const patience = 2 * time.Second
+	if r.providerDue.IsZero() {
+		r.providerDue = r.Now().Add(patience)
+	}
+	r.releasePaths()
+	select {
+	case <-r.changed:
+		return errWaited
+	case <-time.After(r.providerDue.Sub(r.Now())):
+	case <-r.broker.draining:
+	case <-ctx.Done():
+	}
+	return providerUnavailable(r.tool.Name)
 }
 
 func (r *run) abandoned() error {

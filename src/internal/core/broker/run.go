@@ -53,9 +53,10 @@ type run struct {
 	holdUntil time.Time
 
 	// record and seal
-	issued   *audit.Ticket
-	ref      string
-	deadline time.Time
+	providerDue time.Time
+	issued      *audit.Ticket
+	ref         string
+	deadline    time.Time
 
 	// dispatch
 	judged, withheld int

@@ -3,7 +3,6 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/netip"
@@ -132,8 +131,10 @@ func (d *httpDoor) checkSite(r *http.Request) *call.Error {
 func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessage))
-	if _, oversized := errors.AsType[*http.MaxBytesError](err); oversized {
+	body, _ = io.ReadAll(io.LimitReader(r.Body, MaxMessage+1))
+	if len(body) > MaxMessage {
+		// Most clients cannot hear a reply until they have finished sending.
+		_, _ = io.CopyN(io.Discard, r.Body, 16*MaxMessage)
 		refuse(w, http.StatusRequestEntityTooLarge, body[:edge], tooLarge())
 		return nil, false
 	}

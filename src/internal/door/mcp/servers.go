@@ -47,8 +47,14 @@ func (s *servers) of(ctx context.Context, principal string) *sdk.Server {
 	return s.byPrincipal[principal].Server
 }
 
+type unaskedKey struct{}
+
+// Unasked reports that the door is listing tools only to see whether they changed.
+// No client is waiting, so it is no reason to start a host.
+func Unasked(ctx context.Context) bool { return ctx.Value(unaskedKey{}) != nil }
+
 func (s *servers) fingerprint(ctx context.Context, principal string) (sum [sha256.Size]byte, ok bool) {
-	tools, err := s.door.broker.Tools(ctx, principal)
+	tools, err := s.door.broker.Tools(context.WithValue(ctx, unaskedKey{}, true), principal)
 	encoded, _ := json.Marshal(listing(tools))
 	return sha256.Sum256(encoded), err == nil
 }

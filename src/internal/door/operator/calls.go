@@ -19,7 +19,7 @@ func (s *service) ListTools(request *operatorv1.ListToolsRequest, stream operato
 func (s *service) WatchTools(_ *operatorv1.WatchToolsRequest, stream operatorv1.Operator_WatchToolsServer) error {
 	for {
 		changed := s.broker.ToolsChanged()
-		// Not while the host stops: a listener that came asking would start another.
+		// While the host starts or stops, its lists are not yet, or no longer, whole.
 		if s.Accepting() == nil {
 			if err := stream.Send(&operatorv1.ToolsChanged{}); err != nil {
 				return err

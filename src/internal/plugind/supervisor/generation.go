@@ -63,8 +63,7 @@ func (p *supervised) runGeneration(ctx context.Context, generation uint64) (read
 		select {
 		case <-proc.exited:
 			// A child may hold the socket open. Let what was already sent arrive.
-			time.Sleep(exitGrace / 3)
-			end(fmt.Errorf("its process ended (%s); see agent-core logs", proc.ending()))
+			time.AfterFunc(exitGrace/3, func() { end(proc.ended()) })
 		case <-ctx.Done():
 		}
 	})
@@ -77,7 +76,7 @@ func (p *supervised) runGeneration(ctx context.Context, generation uint64) (read
 		end(fmt.Errorf("it sent a message over %d MiB; make it return less", providerv1.MaxMessage>>20))
 	}
 	proc.stop(exitGrace)
-	end(fmt.Errorf("its process ended (%s); see agent-core logs", proc.ending()))
+	end(proc.ended())
 	helpers.Wait()
 	return advertised.Load(), context.Cause(ctx)
 }

@@ -125,6 +125,10 @@ func (p *process) ending() string {
 	return p.cmd.ProcessState.String()
 }
 
+func (p *process) ended() error {
+	return fmt.Errorf("its process ended (%s); see agent-core logs", p.ending())
+}
+
 func (p *process) cleanUp() {
 	p.stop(0)
 	_, _ = p.stdout.Close(), p.stderr.Close()

@@ -78,7 +78,9 @@ type hostLine struct {
 func (l *hostLine) connect(ctx context.Context) (host *client.Conn, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.host == nil {
+	if l.host == nil && mcp.Unasked(ctx) {
+		l.host, err = client.Dial(ctx, string(l.launcher.Home))
+	} else if l.host == nil {
 		l.host, err = l.launcher.Ensure(ctx, l.flags...)
 	}
 	return l.host, err
