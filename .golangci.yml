@@ -85,12 +85,14 @@ linters:
           deny:
             - pkg: github.com/agent-core-system/agent-core-system/src/internal/core
               desc: a door for clients makes candidates, and can reach nothing that approves
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/authority
+              desc: no client reaches the vault
             - pkg: github.com/agent-core-system/agent-core-system/src/sdk/client
               desc: no client reaches the operator API
             - pkg: github.com/agent-core-system/agent-core-system/src/sdk/operatorv1
               desc: no client reaches the operator API
         one-path:
-          files: ["!**/src/internal/core/**", "!**/src/internal/substrate/**", "!**/src/internal/host/*.go"]
+          files: ["!**/src/internal/core/**", "!**/src/internal/substrate/**", "!**/src/internal/host/*.go", "!$test"]
           deny:
             - pkg: github.com/agent-core-system/agent-core-system/src/internal/core/envelope
               desc: only the broker seals
@@ -98,6 +100,11 @@ linters:
               desc: only the host owns the substrate
             - pkg: github.com/agent-core-system/agent-core-system/src/internal/store
               desc: only the host opens the store
+        daemon:
+          files: ["**/src/internal/plugind/**", "**/src/cmd/rpcplugind/**"]
+          deny:
+            - pkg: github.com/agent-core-system/agent-core-system/src/internal/authority
+              desc: rpcplugind never sees the vault
         ui:
           files: ["**/src/internal/ui/**"]
           deny:

@@ -105,7 +105,7 @@ func TestInvariant7FactsAreNotAuthority(t *testing.T) {
 	s.wantPrefix(seen, "tool_withheld")
 	for tool, err := range a.Tools(s.Context(), nil) {
 		s.must(err)
-		if seen += tool.Description; !strings.HasPrefix(tool.Name, "filesystem_") && tool.Name != "approval_resume" {
+		if seen += tool.Description; strings.HasPrefix(tool.Name, "hello") || strings.HasPrefix(tool.Name, "broken") {
 			t.Errorf("%s is listed", tool.Name)
 		}
 	}

@@ -43,6 +43,9 @@ func (d Dir) Database() string { return d.join("state", "agent-core.db") }
 // DataKey encrypts arguments, paths and results in the store.
 func (d Dir) DataKey() string { return d.join("state", "data.key") }
 
+// VaultKey encrypts secrets, unless the key comes from elsewhere.
+func (d Dir) VaultKey() string { return d.join("state", "vault.key") }
+
 // SigningKey signs audit checkpoints.
 func (d Dir) SigningKey() string { return d.join("state", "audit.key") }
 

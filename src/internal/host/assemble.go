@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/egress"
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/vault"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
@@ -63,6 +65,15 @@ func (h *host) assemble(ctx context.Context) error {
 		Expiry: h.config.Approvals.Expiry.Duration, MaxPending: h.config.Approvals.MaxPending, Exposes: p.Workspaces.Exposes,
 	}, p.Now)
 
+	key, err := vaultKey(h.options.Home)
+	if err != nil {
+		return err
+	}
+	if h.vault, err = vault.Open(ctx, db, p.Log, key, p.Now); err != nil {
+		return err
+	}
+	p.Egress = egress.New(h.vault, h.config.Egress.PrivateHosts)
+
 	watch := &observer{Registry: p.Registry, log: p.Log, allowances: map[string]*diagnostic.Allowance{}}
 	for _, plugin := range h.plugins.all {
 		p.Registry.Expect(plugin.ID, isFirstParty(plugin, h.options.Programs))
@@ -113,7 +124,7 @@ func (h *host) policyReloaded(loaded *policy.Policy, err error) {
 func (h *host) guarded() workspace.Guarded {
 	o := &h.options
 	guarded := workspace.Guarded{
-		Hidden:   []string{string(o.Home), o.Home.Config(), o.Home.Policy(), o.Home.State(), o.RuntimeDir},
+		Hidden:   []string{string(o.Home), o.Home.Config(), o.Home.Policy(), o.Home.State(), o.Home.VaultKey(), o.RuntimeDir, os.Getenv("CREDENTIALS_DIRECTORY")},
 		ReadOnly: []string{o.Programs.Plugins(), o.Home.Plugins(), o.PluginDir, o.Config, daemonPath(*o)},
 	}
 	for _, name := range []string{"agent-core", "agent-core-host", "agent-core-tui", "rpcplugind", "rpcpluginctl"} {

@@ -71,7 +71,7 @@ func (h *host) openOperator(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("opening the operator socket: %w", err)
 	}
-	door := operatordoor.New(h, h.broker, &h.parts, operator())
+	door := operatordoor.New(h, h.broker, &h.parts, h.vault, operator())
 	go door.Serve(listener)
 	h.onClose(func() {
 		door.Close(lastReplies)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/box"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/home"
@@ -26,9 +27,7 @@ func furnish(dir home.Dir) error {
 		return nil
 	}
 	files := map[string]string{dir.Config(): config.Template, filepath.Join(dir.Policy(), "default.cedar"): policy.Starting}
-	key := make([]byte, 32)
-	rand.Read(key)
-	files[dir.DataKey()] = dataKeyPrefix + hex.EncodeToString(key) + "\n"
+	files[dir.DataKey()] = newKey(dataKeyPrefix)
 	for path, content := range files {
 		if missing(path) {
 			if err := writeDurably(path, content); err != nil {
@@ -41,6 +40,12 @@ func furnish(dir home.Dir) error {
 		return err
 	}
 	return errors.Join(writeDurably(dir.SigningKey(), private+"\n"), writeDurably(dir.PublicKey(), public+"\n"))
+}
+
+func newKey(prefix string) string {
+	key := make([]byte, box.KeySize)
+	rand.Read(key)
+	return prefix + hex.EncodeToString(key) + "\n"
 }
 
 func missing(path string) bool {

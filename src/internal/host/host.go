@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/vault"
 	"github.com/agent-core-system/agent-core-system/src/internal/bell"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
 	"github.com/agent-core-system/agent-core-system/src/internal/home"
@@ -65,6 +66,7 @@ type host struct {
 	parts     broker.Parts
 	broker    *broker.Broker
 	substrate *substrate.Substrate
+	vault     *vault.Vault
 
 	mu           sync.Mutex
 	mcpURL       string

@@ -18,7 +18,7 @@ import (
 )
 
 // firstParty is the providers that ship with agent-core.
-var firstParty = []string{"filesystem"}
+var firstParty = []string{"filesystem", "network"}
 
 type pluginSet struct {
 	all    []spec.Plugin

@@ -49,6 +49,9 @@ func (h *host) problems() []string {
 	if _, err := h.parts.Policy.Current(); err != nil {
 		problems = append(problems, fmt.Sprintf("the old policy stays in force: %v", err))
 	}
+	if err := h.vault.Problem(); err != nil {
+		problems = append(problems, call.AsError(err).Message)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.auditProblem != nil {

@@ -15,9 +15,9 @@ import (
 
 // announce says, once, that the host is up.
 func (h *host) announce(ctx context.Context) error {
-	switch stopping := ctx.Err() != nil; {
-	case h.options.Detached || h.restarted || stopping:
-		return nil
+	switch {
+	case h.options.Detached || h.restarted || ctx.Err() != nil:
+		return nil //nolint:nilerr // being stopped while starting is no failure
 	case !h.options.Welcome:
 		return printSnapshot(ctx, h.options)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/box"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
@@ -43,7 +44,7 @@ func (s *Store) scanApproval(rows *sql.Rows) (*approval.Approval, error) {
 		return nil, err
 	}
 	var wire providerv1.Result
-	result, err := s.box.open("result "+a.ID, result)
+	result, err := s.box.Open("result "+a.ID, result)
 	if err == nil {
 		err = proto.Unmarshal(result, &wire)
 	}
@@ -103,7 +104,7 @@ func (s *Store) EndApproval(id string, from, to approval.State, approver string,
 	if err != nil {
 		return failed(err)
 	}
-	return exactlyOne("end_approval", id, string(from), string(to), approver, string(result.Outcome), s.box.seal("result "+id, encoded), now.UnixMilli())
+	return exactlyOne("end_approval", id, string(from), string(to), approver, string(result.Outcome), s.box.Seal("result "+id, encoded), now.UnixMilli())
 }
 
 // SpendApproval implements approval.Store.
@@ -117,7 +118,7 @@ func (s *Store) FinishApproval(id string, result call.Result, delivered bool, no
 	if err != nil {
 		return failed(err)
 	}
-	return exactlyOne("finish_approval", id, string(result.Outcome), s.box.seal("result "+id, encoded), delivered, now.UnixMilli())
+	return exactlyOne("finish_approval", id, string(result.Outcome), s.box.Seal("result "+id, encoded), delivered, now.UnixMilli())
 }
 
 // MarkDelivered implements approval.Store.
@@ -156,16 +157,16 @@ func (s *Store) RevokeGrant(id string, now time.Time) audit.Change {
 }
 
 // sealJSON leaves < and > alone, so that arguments come back byte for byte.
-func sealJSON[T approval.Subject | approval.Scope](b box, row string, value *T) ([]byte, error) {
+func sealJSON[T approval.Subject | approval.Scope](b box.Box, row string, value *T) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return b.seal(row, encoded.Bytes()), err
+	return b.Seal(row, encoded.Bytes()), err
 }
 
-func openJSON[T approval.Subject | approval.Scope](b box, row string, sealed []byte, into *T) error {
-	plain, err := b.open(row, sealed)
+func openJSON[T approval.Subject | approval.Scope](b box.Box, row string, sealed []byte, into *T) error {
+	plain, err := b.Open(row, sealed)
 	if err != nil {
 		return err
 	}

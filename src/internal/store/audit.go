@@ -18,7 +18,7 @@ func (t *transaction) Append(row audit.Row) error {
 	i := row.Index
 	t.appended = true
 	return t.writer.run("append_record", i.Seq, i.UnixMilli, string(i.Kind), i.ID, i.Tenant, i.Principal, i.Client, i.Tool, string(i.Outcome),
-		string(row.Body), row.Hashes, t.box.seal(recordRow(i.Seq), row.Detail))
+		string(row.Body), row.Hashes, t.box.Seal(recordRow(i.Seq), row.Detail))
 }
 
 func (t *transaction) SetHead(head audit.Head) error {
@@ -54,7 +54,7 @@ func (s *Store) scanRecord(rows *sql.Rows) (row audit.Row, err error) {
 	if err := rows.Scan(&i.Seq, &i.UnixMilli, &i.Kind, &i.ID, &i.Tenant, &i.Principal, &i.Client, &i.Tool, &i.Outcome, &row.Body, &row.Hashes, &row.Detail); err != nil {
 		return row, err
 	}
-	if row.Detail, err = s.box.open(recordRow(i.Seq), row.Detail); err != nil {
+	if row.Detail, err = s.box.Open(recordRow(i.Seq), row.Detail); err != nil {
 		return row, fmt.Errorf("%w: the detail of %w", audit.ErrTampered, err)
 	}
 	return row, nil

@@ -138,3 +138,13 @@ WHERE id = $1 AND revoked IS NULL AND expires > $2
 
 -- name: revoke_grant
 UPDATE grants SET revoked = $2 WHERE id = $1 AND revoked IS NULL;
+
+-- name: secrets
+SELECT tenant, name, hosts, header, value, updated FROM secrets ORDER BY tenant, name;
+
+-- name: put_secret
+INSERT INTO secrets (tenant, name, hosts, header, value, updated) VALUES ($1, $2, $3, $4, $5, $6)
+ON CONFLICT (tenant, name) DO UPDATE SET hosts = $3, header = $4, value = $5, updated = $6;
+
+-- name: delete_secret
+DELETE FROM secrets WHERE tenant = $1 AND name = $2;

@@ -17,6 +17,8 @@ import (
 	"sync"
 
 	_ "modernc.org/sqlite" // the driver
+
+	"github.com/agent-core-system/agent-core-system/src/internal/box"
 )
 
 //go:embed migrations/*.sql
@@ -38,7 +40,7 @@ var statements = sync.OnceValue(func() map[string]string {
 type Store struct {
 	readers *sql.DB
 	writer  *writer
-	box     box
+	box     box.Box
 }
 
 // Open opens or creates the database at path, and brings its schema up to date.
@@ -66,7 +68,7 @@ func Open(ctx context.Context, path string, dataKey []byte) (*Store, error) {
 
 // OpenReadOnly opens an existing database, and changes nothing in it.
 func OpenReadOnly(ctx context.Context, path string, dataKey []byte) (*Store, error) {
-	b, err := newBox(dataKey)
+	b, err := box.New(dataKey)
 	if err != nil {
 		return nil, err
 	}

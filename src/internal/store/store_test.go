@@ -1,7 +1,10 @@
 package store
 
 import (
+	"database/sql"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,6 +92,29 @@ func TestChangesAreCompareAndSet(t *testing.T) {
 		var got error
 		if err := s.Transact(false, func(tx audit.Tx) error { got = tx.Apply(step.change); return nil }); err != nil || !errors.Is(got, step.want) {
 			t.Errorf("%s: got %v (%v), want %v", step.name, got, err, step.want)
+		}
+	}
+}
+
+func TestEachEarlierFormatOpensWithItsRows(t *testing.T) {
+	files, _ := fs.Glob(migrations, "migrations/*.sql")
+	for version := 1; version < len(files); version++ {
+		path, script := filepath.Join(t.TempDir(), "db"), ""
+		for _, file := range files[:version] {
+			text, _ := migrations.ReadFile(file)
+			script += string(text)
+		}
+		old, err := sql.Open("sqlite", path)
+		if err == nil {
+			_, err = old.ExecContext(t.Context(), fmt.Sprintf("%s INSERT INTO workspaces (id, tenant, path, created) VALUES ('w', 't', '/p', 1); PRAGMA user_version = %d", script, version))
+		}
+		if err = errors.Join(err, old.Close()); err != nil {
+			t.Fatal(err)
+		}
+		s := open(t, path)
+		workspaces, err := s.Workspaces(t.Context())
+		if now, _ := schemaVersion(s.readers.QueryRowContext(t.Context(), "PRAGMA user_version")); err != nil || len(workspaces) != 1 || now != len(files) {
+			t.Errorf("from version %d: now %d, with %v (%v)", version, now, workspaces, err)
 		}
 	}
 }

@@ -1452,6 +1452,320 @@ func (x *Withdrawn) GetGrants() uint32 {
 	return 0
 }
 
+type Secret struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Hosts []string               `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// "Name: text", with {} where the value goes.
+	Header        string                 `protobuf:"bytes,3,opt,name=header,proto3" json:"header,omitempty"`
+	Updated       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=updated,proto3" json:"updated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Secret) Reset() {
+	*x = Secret{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Secret) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Secret) ProtoMessage() {}
+
+func (x *Secret) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Secret.ProtoReflect.Descriptor instead.
+func (*Secret) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Secret) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Secret) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Secret) GetHeader() string {
+	if x != nil {
+		return x.Header
+	}
+	return ""
+}
+
+func (x *Secret) GetUpdated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Updated
+	}
+	return nil
+}
+
+type SetSecretRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Hosts []string               `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// "Authorization: Bearer {}" if empty.
+	Header        string `protobuf:"bytes,3,opt,name=header,proto3" json:"header,omitempty"`
+	Value         []byte `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSecretRequest) Reset() {
+	*x = SetSecretRequest{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSecretRequest) ProtoMessage() {}
+
+func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSecretRequest.ProtoReflect.Descriptor instead.
+func (*SetSecretRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SetSecretRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetSecretRequest) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *SetSecretRequest) GetHeader() string {
+	if x != nil {
+		return x.Header
+	}
+	return ""
+}
+
+func (x *SetSecretRequest) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+type RotateSecretRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateSecretRequest) Reset() {
+	*x = RotateSecretRequest{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateSecretRequest) ProtoMessage() {}
+
+func (x *RotateSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateSecretRequest.ProtoReflect.Descriptor instead.
+func (*RotateSecretRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *RotateSecretRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RotateSecretRequest) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+type RemoveSecretRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSecretRequest) Reset() {
+	*x = RemoveSecretRequest{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSecretRequest) ProtoMessage() {}
+
+func (x *RemoveSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSecretRequest.ProtoReflect.Descriptor instead.
+func (*RemoveSecretRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *RemoveSecretRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ListSecretsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSecretsRequest) Reset() {
+	*x = ListSecretsRequest{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSecretsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSecretsRequest) ProtoMessage() {}
+
+func (x *ListSecretsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSecretsRequest.ProtoReflect.Descriptor instead.
+func (*ListSecretsRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
+}
+
+type ListSecretsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Secrets       []*Secret              `protobuf:"bytes,1,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSecretsResponse) Reset() {
+	*x = ListSecretsResponse{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSecretsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSecretsResponse) ProtoMessage() {}
+
+func (x *ListSecretsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSecretsResponse.ProtoReflect.Descriptor instead.
+func (*ListSecretsResponse) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ListSecretsResponse) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 type ListToolsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ClientId      string                 `protobuf:"bytes,1,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
@@ -1461,7 +1775,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1787,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1800,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListToolsRequest) GetClientId() string {
@@ -1510,7 +1824,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1836,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1849,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Tool) GetName() string {
@@ -1588,7 +1902,7 @@ type WatchToolsRequest struct {
 
 func (x *WatchToolsRequest) Reset() {
 	*x = WatchToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1600,7 +1914,7 @@ func (x *WatchToolsRequest) String() string {
 func (*WatchToolsRequest) ProtoMessage() {}
 
 func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1613,7 +1927,7 @@ func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchToolsRequest.ProtoReflect.Descriptor instead.
 func (*WatchToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 type ToolsChanged struct {
@@ -1624,7 +1938,7 @@ type ToolsChanged struct {
 
 func (x *ToolsChanged) Reset() {
 	*x = ToolsChanged{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1950,7 @@ func (x *ToolsChanged) String() string {
 func (*ToolsChanged) ProtoMessage() {}
 
 func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1963,7 @@ func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolsChanged.ProtoReflect.Descriptor instead.
 func (*ToolsChanged) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 type CallRequest struct {
@@ -1664,7 +1978,7 @@ type CallRequest struct {
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1990,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +2003,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CallRequest) GetKind() isCallRequest_Kind {
@@ -1736,7 +2050,7 @@ type CallStart struct {
 
 func (x *CallStart) Reset() {
 	*x = CallStart{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +2062,7 @@ func (x *CallStart) String() string {
 func (*CallStart) ProtoMessage() {}
 
 func (x *CallStart) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +2075,7 @@ func (x *CallStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStart.ProtoReflect.Descriptor instead.
 func (*CallStart) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CallStart) GetClientId() string {
@@ -1819,7 +2133,7 @@ type CallEvent struct {
 
 func (x *CallEvent) Reset() {
 	*x = CallEvent{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1831,7 +2145,7 @@ func (x *CallEvent) String() string {
 func (*CallEvent) ProtoMessage() {}
 
 func (x *CallEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,7 +2158,7 @@ func (x *CallEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallEvent.ProtoReflect.Descriptor instead.
 func (*CallEvent) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CallEvent) GetKind() isCallEvent_Kind {
@@ -1899,7 +2213,7 @@ type CallProgress struct {
 
 func (x *CallProgress) Reset() {
 	*x = CallProgress{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2225,7 @@ func (x *CallProgress) String() string {
 func (*CallProgress) ProtoMessage() {}
 
 func (x *CallProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2238,7 @@ func (x *CallProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallProgress.ProtoReflect.Descriptor instead.
 func (*CallProgress) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CallProgress) GetMessage() string {
@@ -1960,7 +2274,7 @@ type CallResult struct {
 
 func (x *CallResult) Reset() {
 	*x = CallResult{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1972,7 +2286,7 @@ func (x *CallResult) String() string {
 func (*CallResult) ProtoMessage() {}
 
 func (x *CallResult) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1985,7 +2299,7 @@ func (x *CallResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResult.ProtoReflect.Descriptor instead.
 func (*CallResult) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CallResult) GetId() string {
@@ -2056,7 +2370,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2382,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2395,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Path) GetPath() string {
@@ -2124,16 +2438,19 @@ type Approval struct {
 	// No grant can answer it.
 	AlwaysAsk bool `protobuf:"varint,13,opt,name=always_ask,json=alwaysAsk,proto3" json:"always_ask,omitempty"`
 	// How many callers are waiting for it now.
-	Waiting       uint32                 `protobuf:"varint,14,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	Created       *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=created,proto3" json:"created,omitempty"`
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires,proto3" json:"expires,omitempty"`
+	Waiting uint32                 `protobuf:"varint,14,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Created *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=created,proto3" json:"created,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires,proto3" json:"expires,omitempty"`
+	Methods []string               `protobuf:"bytes,17,rep,name=methods,proto3" json:"methods,omitempty"`
+	// The name of the secret that it would use.
+	Secret        string `protobuf:"bytes,18,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2462,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2475,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Approval) GetId() string {
@@ -2273,6 +2590,20 @@ func (x *Approval) GetExpires() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Approval) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
+func (x *Approval) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
 type ListApprovalsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One approval, in any state. If empty, all that are pending.
@@ -2285,7 +2616,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2297,7 +2628,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2310,7 +2641,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListApprovalsRequest) GetId() string {
@@ -2338,7 +2669,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2350,7 +2681,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2363,7 +2694,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ApproveRequest) GetId() string {
@@ -2390,7 +2721,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2733,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2746,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ApproveResponse) GetApproval() *Approval {
@@ -2443,7 +2774,7 @@ type DenyRequest struct {
 
 func (x *DenyRequest) Reset() {
 	*x = DenyRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2786,7 @@ func (x *DenyRequest) String() string {
 func (*DenyRequest) ProtoMessage() {}
 
 func (x *DenyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2799,7 @@ func (x *DenyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyRequest.ProtoReflect.Descriptor instead.
 func (*DenyRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *DenyRequest) GetId() string {
@@ -2500,13 +2831,15 @@ type Grant struct {
 	GrantedBy     string                 `protobuf:"bytes,9,opt,name=granted_by,json=grantedBy,proto3" json:"granted_by,omitempty"`
 	Expires       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires,proto3" json:"expires,omitempty"`
 	Uses          int64                  `protobuf:"varint,11,opt,name=uses,proto3" json:"uses,omitempty"`
+	Methods       []string               `protobuf:"bytes,12,rep,name=methods,proto3" json:"methods,omitempty"`
+	Secret        string                 `protobuf:"bytes,13,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2851,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2864,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Grant) GetId() string {
@@ -2611,6 +2944,20 @@ func (x *Grant) GetUses() int64 {
 	return 0
 }
 
+func (x *Grant) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
+func (x *Grant) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
 type ListGrantsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2619,7 +2966,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2631,7 +2978,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2644,7 +2991,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
 }
 
 type ListGrantsResponse struct {
@@ -2656,7 +3003,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2668,7 +3015,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2681,7 +3028,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -2700,7 +3047,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +3059,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +3072,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RevokeRequest) GetId() string {
@@ -2750,7 +3097,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2762,7 +3109,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2775,7 +3122,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListAuditRequest) GetClient() string {
@@ -2845,7 +3192,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2857,7 +3204,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2870,7 +3217,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *AuditEntry) GetId() string {
@@ -2988,7 +3335,7 @@ type ShowAuditRequest struct {
 
 func (x *ShowAuditRequest) Reset() {
 	*x = ShowAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3000,7 +3347,7 @@ func (x *ShowAuditRequest) String() string {
 func (*ShowAuditRequest) ProtoMessage() {}
 
 func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3013,7 +3360,7 @@ func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAuditRequest.ProtoReflect.Descriptor instead.
 func (*ShowAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ShowAuditRequest) GetId() string {
@@ -3036,7 +3383,7 @@ type AuditStory struct {
 
 func (x *AuditStory) Reset() {
 	*x = AuditStory{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3048,7 +3395,7 @@ func (x *AuditStory) String() string {
 func (*AuditStory) ProtoMessage() {}
 
 func (x *AuditStory) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3061,7 +3408,7 @@ func (x *AuditStory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditStory.ProtoReflect.Descriptor instead.
 func (*AuditStory) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *AuditStory) GetEntry() *AuditEntry {
@@ -3095,7 +3442,7 @@ type ExportAuditRequest struct {
 
 func (x *ExportAuditRequest) Reset() {
 	*x = ExportAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3107,7 +3454,7 @@ func (x *ExportAuditRequest) String() string {
 func (*ExportAuditRequest) ProtoMessage() {}
 
 func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3120,7 +3467,7 @@ func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportAuditRequest.ProtoReflect.Descriptor instead.
 func (*ExportAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ExportAuditRequest) GetDetails() bool {
@@ -3139,7 +3486,7 @@ type AuditChunk struct {
 
 func (x *AuditChunk) Reset() {
 	*x = AuditChunk{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3151,7 +3498,7 @@ func (x *AuditChunk) String() string {
 func (*AuditChunk) ProtoMessage() {}
 
 func (x *AuditChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3164,7 +3511,7 @@ func (x *AuditChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditChunk.ProtoReflect.Descriptor instead.
 func (*AuditChunk) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *AuditChunk) GetData() []byte {
@@ -3182,7 +3529,7 @@ type GetCheckpointRequest struct {
 
 func (x *GetCheckpointRequest) Reset() {
 	*x = GetCheckpointRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3194,7 +3541,7 @@ func (x *GetCheckpointRequest) String() string {
 func (*GetCheckpointRequest) ProtoMessage() {}
 
 func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3207,7 +3554,7 @@ func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*GetCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{57}
 }
 
 type Checkpoint struct {
@@ -3220,7 +3567,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3232,7 +3579,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3245,7 +3592,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Checkpoint) GetNote() string {
@@ -3350,7 +3697,25 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\tWithdrawn\x12\x14\n" +
 	"\x05calls\x18\x01 \x01(\rR\x05calls\x12\x1c\n" +
 	"\tapprovals\x18\x02 \x01(\rR\tapprovals\x12\x16\n" +
-	"\x06grants\x18\x03 \x01(\rR\x06grants\"/\n" +
+	"\x06grants\x18\x03 \x01(\rR\x06grants\"\x80\x01\n" +
+	"\x06Secret\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05hosts\x18\x02 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06header\x18\x03 \x01(\tR\x06header\x124\n" +
+	"\aupdated\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aupdated\"j\n" +
+	"\x10SetSecretRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05hosts\x18\x02 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06header\x18\x03 \x01(\tR\x06header\x12\x14\n" +
+	"\x05value\x18\x04 \x01(\fR\x05value\"?\n" +
+	"\x13RotateSecretRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\")\n" +
+	"\x13RemoveSecretRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
+	"\x12ListSecretsRequest\"N\n" +
+	"\x13ListSecretsResponse\x127\n" +
+	"\asecrets\x18\x01 \x03(\v2\x1d.agentcore.operator.v1.SecretR\asecrets\"/\n" +
 	"\x10ListToolsRequest\x12\x1b\n" +
 	"\tclient_id\x18\x01 \x01(\tR\bclientId\"\xb2\x01\n" +
 	"\x04Tool\x12\x12\n" +
@@ -3394,7 +3759,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\tR\x06access\x12\x14\n" +
-	"\x05below\x18\x03 \x01(\rR\x05below\"\xe2\x03\n" +
+	"\x05below\x18\x03 \x01(\rR\x05below\"\x94\x04\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\tR\x04call\x12\x14\n" +
@@ -3413,7 +3778,9 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"always_ask\x18\r \x01(\bR\talwaysAsk\x12\x18\n" +
 	"\awaiting\x18\x0e \x01(\rR\awaiting\x124\n" +
 	"\acreated\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
-	"\aexpires\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"B\n" +
+	"\aexpires\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
+	"\amethods\x18\x11 \x03(\tR\amethods\x12\x16\n" +
+	"\x06secret\x18\x12 \x01(\tR\x06secret\"B\n" +
 	"\x14ListApprovalsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bapproved\x18\x02 \x01(\bR\bapproved\"X\n" +
@@ -3425,7 +3792,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x05grant\x18\x02 \x01(\v2\x1c.agentcore.operator.v1.GrantR\x05grant\"5\n" +
 	"\vDenyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb0\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xe2\x02\n" +
 	"\x05Grant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
@@ -3439,7 +3806,9 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"granted_by\x18\t \x01(\tR\tgrantedBy\x124\n" +
 	"\aexpires\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
-	"\x04uses\x18\v \x01(\x03R\x04uses\"\x13\n" +
+	"\x04uses\x18\v \x01(\x03R\x04uses\x12\x18\n" +
+	"\amethods\x18\f \x03(\tR\amethods\x12\x16\n" +
+	"\x06secret\x18\r \x01(\tR\x06secret\"\x13\n" +
 	"\x11ListGrantsRequest\"J\n" +
 	"\x12ListGrantsResponse\x124\n" +
 	"\x06grants\x18\x01 \x03(\v2\x1c.agentcore.operator.v1.GrantR\x06grants\"\x1f\n" +
@@ -3485,7 +3854,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x14GetCheckpointRequest\" \n" +
 	"\n" +
 	"Checkpoint\x12\x12\n" +
-	"\x04note\x18\x01 \x01(\tR\x04note2\xcd\x12\n" +
+	"\x04note\x18\x01 \x01(\tR\x04note2\xbe\x15\n" +
 	"\bOperator\x12O\n" +
 	"\x04Ping\x12\".agentcore.operator.v1.PingRequest\x1a#.agentcore.operator.v1.PingResponse\x12S\n" +
 	"\tGetStatus\x12'.agentcore.operator.v1.GetStatusRequest\x1a\x1d.agentcore.operator.v1.Status\x12O\n" +
@@ -3501,6 +3870,10 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\fRemoveClient\x12*.agentcore.operator.v1.RemoveClientRequest\x1a .agentcore.operator.v1.Withdrawn\x12P\n" +
 	"\x06Freeze\x12$.agentcore.operator.v1.FreezeRequest\x1a .agentcore.operator.v1.Withdrawn\x12Q\n" +
 	"\bUnfreeze\x12&.agentcore.operator.v1.UnfreezeRequest\x1a\x1d.agentcore.operator.v1.Client\x12S\n" +
+	"\tSetSecret\x12'.agentcore.operator.v1.SetSecretRequest\x1a\x1d.agentcore.operator.v1.Secret\x12Y\n" +
+	"\fRotateSecret\x12*.agentcore.operator.v1.RotateSecretRequest\x1a\x1d.agentcore.operator.v1.Secret\x12Y\n" +
+	"\fRemoveSecret\x12*.agentcore.operator.v1.RemoveSecretRequest\x1a\x1d.agentcore.operator.v1.Secret\x12d\n" +
+	"\vListSecrets\x12).agentcore.operator.v1.ListSecretsRequest\x1a*.agentcore.operator.v1.ListSecretsResponse\x12S\n" +
 	"\tListTools\x12'.agentcore.operator.v1.ListToolsRequest\x1a\x1b.agentcore.operator.v1.Tool0\x01\x12]\n" +
 	"\n" +
 	"WatchTools\x12(.agentcore.operator.v1.WatchToolsRequest\x1a#.agentcore.operator.v1.ToolsChanged0\x01\x12P\n" +
@@ -3528,7 +3901,7 @@ func file_agentcore_operator_v1_operator_proto_rawDescGZIP() []byte {
 	return file_agentcore_operator_v1_operator_proto_rawDescData
 }
 
-var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_agentcore_operator_v1_operator_proto_goTypes = []any{
 	(*PingRequest)(nil),             // 0: agentcore.operator.v1.PingRequest
 	(*PingResponse)(nil),            // 1: agentcore.operator.v1.PingResponse
@@ -3556,121 +3929,137 @@ var file_agentcore_operator_v1_operator_proto_goTypes = []any{
 	(*FreezeRequest)(nil),           // 23: agentcore.operator.v1.FreezeRequest
 	(*UnfreezeRequest)(nil),         // 24: agentcore.operator.v1.UnfreezeRequest
 	(*Withdrawn)(nil),               // 25: agentcore.operator.v1.Withdrawn
-	(*ListToolsRequest)(nil),        // 26: agentcore.operator.v1.ListToolsRequest
-	(*Tool)(nil),                    // 27: agentcore.operator.v1.Tool
-	(*WatchToolsRequest)(nil),       // 28: agentcore.operator.v1.WatchToolsRequest
-	(*ToolsChanged)(nil),            // 29: agentcore.operator.v1.ToolsChanged
-	(*CallRequest)(nil),             // 30: agentcore.operator.v1.CallRequest
-	(*CallStart)(nil),               // 31: agentcore.operator.v1.CallStart
-	(*CallEvent)(nil),               // 32: agentcore.operator.v1.CallEvent
-	(*CallProgress)(nil),            // 33: agentcore.operator.v1.CallProgress
-	(*CallResult)(nil),              // 34: agentcore.operator.v1.CallResult
-	(*Path)(nil),                    // 35: agentcore.operator.v1.Path
-	(*Approval)(nil),                // 36: agentcore.operator.v1.Approval
-	(*ListApprovalsRequest)(nil),    // 37: agentcore.operator.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),          // 38: agentcore.operator.v1.ApproveRequest
-	(*ApproveResponse)(nil),         // 39: agentcore.operator.v1.ApproveResponse
-	(*DenyRequest)(nil),             // 40: agentcore.operator.v1.DenyRequest
-	(*Grant)(nil),                   // 41: agentcore.operator.v1.Grant
-	(*ListGrantsRequest)(nil),       // 42: agentcore.operator.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),      // 43: agentcore.operator.v1.ListGrantsResponse
-	(*RevokeRequest)(nil),           // 44: agentcore.operator.v1.RevokeRequest
-	(*ListAuditRequest)(nil),        // 45: agentcore.operator.v1.ListAuditRequest
-	(*AuditEntry)(nil),              // 46: agentcore.operator.v1.AuditEntry
-	(*ShowAuditRequest)(nil),        // 47: agentcore.operator.v1.ShowAuditRequest
-	(*AuditStory)(nil),              // 48: agentcore.operator.v1.AuditStory
-	(*ExportAuditRequest)(nil),      // 49: agentcore.operator.v1.ExportAuditRequest
-	(*AuditChunk)(nil),              // 50: agentcore.operator.v1.AuditChunk
-	(*GetCheckpointRequest)(nil),    // 51: agentcore.operator.v1.GetCheckpointRequest
-	(*Checkpoint)(nil),              // 52: agentcore.operator.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil),   // 53: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 54: google.protobuf.Duration
-	(*providerv1.Content)(nil),      // 55: agentcore.provider.v1.Content
-	(*providerv1.Error)(nil),        // 56: agentcore.provider.v1.Error
+	(*Secret)(nil),                  // 26: agentcore.operator.v1.Secret
+	(*SetSecretRequest)(nil),        // 27: agentcore.operator.v1.SetSecretRequest
+	(*RotateSecretRequest)(nil),     // 28: agentcore.operator.v1.RotateSecretRequest
+	(*RemoveSecretRequest)(nil),     // 29: agentcore.operator.v1.RemoveSecretRequest
+	(*ListSecretsRequest)(nil),      // 30: agentcore.operator.v1.ListSecretsRequest
+	(*ListSecretsResponse)(nil),     // 31: agentcore.operator.v1.ListSecretsResponse
+	(*ListToolsRequest)(nil),        // 32: agentcore.operator.v1.ListToolsRequest
+	(*Tool)(nil),                    // 33: agentcore.operator.v1.Tool
+	(*WatchToolsRequest)(nil),       // 34: agentcore.operator.v1.WatchToolsRequest
+	(*ToolsChanged)(nil),            // 35: agentcore.operator.v1.ToolsChanged
+	(*CallRequest)(nil),             // 36: agentcore.operator.v1.CallRequest
+	(*CallStart)(nil),               // 37: agentcore.operator.v1.CallStart
+	(*CallEvent)(nil),               // 38: agentcore.operator.v1.CallEvent
+	(*CallProgress)(nil),            // 39: agentcore.operator.v1.CallProgress
+	(*CallResult)(nil),              // 40: agentcore.operator.v1.CallResult
+	(*Path)(nil),                    // 41: agentcore.operator.v1.Path
+	(*Approval)(nil),                // 42: agentcore.operator.v1.Approval
+	(*ListApprovalsRequest)(nil),    // 43: agentcore.operator.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),          // 44: agentcore.operator.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 45: agentcore.operator.v1.ApproveResponse
+	(*DenyRequest)(nil),             // 46: agentcore.operator.v1.DenyRequest
+	(*Grant)(nil),                   // 47: agentcore.operator.v1.Grant
+	(*ListGrantsRequest)(nil),       // 48: agentcore.operator.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),      // 49: agentcore.operator.v1.ListGrantsResponse
+	(*RevokeRequest)(nil),           // 50: agentcore.operator.v1.RevokeRequest
+	(*ListAuditRequest)(nil),        // 51: agentcore.operator.v1.ListAuditRequest
+	(*AuditEntry)(nil),              // 52: agentcore.operator.v1.AuditEntry
+	(*ShowAuditRequest)(nil),        // 53: agentcore.operator.v1.ShowAuditRequest
+	(*AuditStory)(nil),              // 54: agentcore.operator.v1.AuditStory
+	(*ExportAuditRequest)(nil),      // 55: agentcore.operator.v1.ExportAuditRequest
+	(*AuditChunk)(nil),              // 56: agentcore.operator.v1.AuditChunk
+	(*GetCheckpointRequest)(nil),    // 57: agentcore.operator.v1.GetCheckpointRequest
+	(*Checkpoint)(nil),              // 58: agentcore.operator.v1.Checkpoint
+	(*timestamppb.Timestamp)(nil),   // 59: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 60: google.protobuf.Duration
+	(*providerv1.Content)(nil),      // 61: agentcore.provider.v1.Content
+	(*providerv1.Error)(nil),        // 62: agentcore.provider.v1.Error
 }
 var file_agentcore_operator_v1_operator_proto_depIdxs = []int32{
-	53, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
+	59, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
 	4,  // 1: agentcore.operator.v1.Status.providers:type_name -> agentcore.operator.v1.Provider
 	6,  // 2: agentcore.operator.v1.Status.policy:type_name -> agentcore.operator.v1.Policy
 	5,  // 3: agentcore.operator.v1.Provider.tools:type_name -> agentcore.operator.v1.ProviderTool
 	11, // 4: agentcore.operator.v1.ListWorkspacesResponse.workspaces:type_name -> agentcore.operator.v1.Workspace
 	16, // 5: agentcore.operator.v1.AddClientResponse.client:type_name -> agentcore.operator.v1.Client
 	16, // 6: agentcore.operator.v1.ListClientsResponse.clients:type_name -> agentcore.operator.v1.Client
-	31, // 7: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
-	54, // 8: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
-	33, // 9: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
-	34, // 10: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
-	55, // 11: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
-	56, // 12: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
-	35, // 13: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
-	53, // 14: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
-	53, // 15: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
-	54, // 16: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
-	36, // 17: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
-	41, // 18: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
-	53, // 19: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	41, // 20: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
-	53, // 21: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	53, // 22: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	53, // 23: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	46, // 24: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
-	0,  // 25: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
-	2,  // 26: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
-	7,  // 27: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
-	9,  // 28: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
-	10, // 29: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
-	12, // 30: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
-	13, // 31: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
-	15, // 32: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
-	17, // 33: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
-	19, // 34: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
-	20, // 35: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
-	22, // 36: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
-	23, // 37: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
-	24, // 38: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
-	26, // 39: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
-	28, // 40: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
-	30, // 41: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
-	37, // 42: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
-	38, // 43: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
-	40, // 44: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
-	42, // 45: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
-	44, // 46: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
-	45, // 47: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
-	47, // 48: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
-	49, // 49: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
-	51, // 50: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
-	1,  // 51: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
-	3,  // 52: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
-	8,  // 53: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
-	4,  // 54: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
-	4,  // 55: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
-	11, // 56: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
-	14, // 57: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
-	11, // 58: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
-	18, // 59: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
-	16, // 60: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
-	21, // 61: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
-	25, // 62: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
-	25, // 63: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
-	16, // 64: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
-	27, // 65: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
-	29, // 66: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
-	32, // 67: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
-	36, // 68: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
-	39, // 69: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
-	36, // 70: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
-	43, // 71: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
-	41, // 72: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
-	46, // 73: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
-	48, // 74: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
-	50, // 75: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
-	52, // 76: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
-	51, // [51:77] is the sub-list for method output_type
-	25, // [25:51] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	59, // 7: agentcore.operator.v1.Secret.updated:type_name -> google.protobuf.Timestamp
+	26, // 8: agentcore.operator.v1.ListSecretsResponse.secrets:type_name -> agentcore.operator.v1.Secret
+	37, // 9: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
+	60, // 10: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
+	39, // 11: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
+	40, // 12: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
+	61, // 13: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
+	62, // 14: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
+	41, // 15: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
+	59, // 16: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
+	59, // 17: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
+	60, // 18: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
+	42, // 19: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
+	47, // 20: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
+	59, // 21: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	47, // 22: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
+	59, // 23: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	59, // 24: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	59, // 25: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	52, // 26: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
+	0,  // 27: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
+	2,  // 28: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
+	7,  // 29: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
+	9,  // 30: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
+	10, // 31: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
+	12, // 32: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
+	13, // 33: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
+	15, // 34: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
+	17, // 35: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
+	19, // 36: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
+	20, // 37: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
+	22, // 38: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
+	23, // 39: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
+	24, // 40: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
+	27, // 41: agentcore.operator.v1.Operator.SetSecret:input_type -> agentcore.operator.v1.SetSecretRequest
+	28, // 42: agentcore.operator.v1.Operator.RotateSecret:input_type -> agentcore.operator.v1.RotateSecretRequest
+	29, // 43: agentcore.operator.v1.Operator.RemoveSecret:input_type -> agentcore.operator.v1.RemoveSecretRequest
+	30, // 44: agentcore.operator.v1.Operator.ListSecrets:input_type -> agentcore.operator.v1.ListSecretsRequest
+	32, // 45: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
+	34, // 46: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
+	36, // 47: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
+	43, // 48: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
+	44, // 49: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
+	46, // 50: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
+	48, // 51: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
+	50, // 52: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
+	51, // 53: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
+	53, // 54: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
+	55, // 55: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
+	57, // 56: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
+	1,  // 57: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
+	3,  // 58: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
+	8,  // 59: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
+	4,  // 60: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
+	4,  // 61: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
+	11, // 62: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
+	14, // 63: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
+	11, // 64: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
+	18, // 65: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
+	16, // 66: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
+	21, // 67: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
+	25, // 68: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
+	25, // 69: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
+	16, // 70: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
+	26, // 71: agentcore.operator.v1.Operator.SetSecret:output_type -> agentcore.operator.v1.Secret
+	26, // 72: agentcore.operator.v1.Operator.RotateSecret:output_type -> agentcore.operator.v1.Secret
+	26, // 73: agentcore.operator.v1.Operator.RemoveSecret:output_type -> agentcore.operator.v1.Secret
+	31, // 74: agentcore.operator.v1.Operator.ListSecrets:output_type -> agentcore.operator.v1.ListSecretsResponse
+	33, // 75: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
+	35, // 76: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
+	38, // 77: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
+	42, // 78: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
+	45, // 79: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
+	42, // 80: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
+	49, // 81: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
+	47, // 82: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
+	52, // 83: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
+	54, // 84: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
+	56, // 85: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
+	58, // 86: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
+	57, // [57:87] is the sub-list for method output_type
+	27, // [27:57] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_agentcore_operator_v1_operator_proto_init() }
@@ -3678,10 +4067,10 @@ func file_agentcore_operator_v1_operator_proto_init() {
 	if File_agentcore_operator_v1_operator_proto != nil {
 		return
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[30].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[36].OneofWrappers = []any{
 		(*CallRequest_Start)(nil),
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[32].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[38].OneofWrappers = []any{
 		(*CallEvent_Progress)(nil),
 		(*CallEvent_Result)(nil),
 	}
@@ -3691,7 +4080,7 @@ func file_agentcore_operator_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_operator_v1_operator_proto_rawDesc), len(file_agentcore_operator_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   53,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

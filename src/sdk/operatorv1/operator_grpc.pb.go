@@ -36,6 +36,10 @@ const (
 	Operator_RemoveClient_FullMethodName     = "/agentcore.operator.v1.Operator/RemoveClient"
 	Operator_Freeze_FullMethodName           = "/agentcore.operator.v1.Operator/Freeze"
 	Operator_Unfreeze_FullMethodName         = "/agentcore.operator.v1.Operator/Unfreeze"
+	Operator_SetSecret_FullMethodName        = "/agentcore.operator.v1.Operator/SetSecret"
+	Operator_RotateSecret_FullMethodName     = "/agentcore.operator.v1.Operator/RotateSecret"
+	Operator_RemoveSecret_FullMethodName     = "/agentcore.operator.v1.Operator/RemoveSecret"
+	Operator_ListSecrets_FullMethodName      = "/agentcore.operator.v1.Operator/ListSecrets"
 	Operator_ListTools_FullMethodName        = "/agentcore.operator.v1.Operator/ListTools"
 	Operator_WatchTools_FullMethodName       = "/agentcore.operator.v1.Operator/WatchTools"
 	Operator_Call_FullMethodName             = "/agentcore.operator.v1.Operator/Call"
@@ -71,6 +75,11 @@ type OperatorClient interface {
 	RemoveClient(ctx context.Context, in *RemoveClientRequest, opts ...grpc.CallOption) (*Withdrawn, error)
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*Withdrawn, error)
 	Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*Client, error)
+	// Nothing here returns a secret's value.
+	SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*Secret, error)
+	RotateSecret(ctx context.Context, in *RotateSecretRequest, opts ...grpc.CallOption) (*Secret, error)
+	RemoveSecret(ctx context.Context, in *RemoveSecretRequest, opts ...grpc.CallOption) (*Secret, error)
+	ListSecrets(ctx context.Context, in *ListSecretsRequest, opts ...grpc.CallOption) (*ListSecretsResponse, error)
 	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Tool], error)
 	// WatchTools sends one message at once, and one whenever a list may have changed.
 	WatchTools(ctx context.Context, in *WatchToolsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ToolsChanged], error)
@@ -231,6 +240,46 @@ func (c *operatorClient) Unfreeze(ctx context.Context, in *UnfreezeRequest, opts
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Client)
 	err := c.cc.Invoke(ctx, Operator_Unfreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *operatorClient) SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*Secret, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Secret)
+	err := c.cc.Invoke(ctx, Operator_SetSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *operatorClient) RotateSecret(ctx context.Context, in *RotateSecretRequest, opts ...grpc.CallOption) (*Secret, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Secret)
+	err := c.cc.Invoke(ctx, Operator_RotateSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *operatorClient) RemoveSecret(ctx context.Context, in *RemoveSecretRequest, opts ...grpc.CallOption) (*Secret, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Secret)
+	err := c.cc.Invoke(ctx, Operator_RemoveSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *operatorClient) ListSecrets(ctx context.Context, in *ListSecretsRequest, opts ...grpc.CallOption) (*ListSecretsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSecretsResponse)
+	err := c.cc.Invoke(ctx, Operator_ListSecrets_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -426,6 +475,11 @@ type OperatorServer interface {
 	RemoveClient(context.Context, *RemoveClientRequest) (*Withdrawn, error)
 	Freeze(context.Context, *FreezeRequest) (*Withdrawn, error)
 	Unfreeze(context.Context, *UnfreezeRequest) (*Client, error)
+	// Nothing here returns a secret's value.
+	SetSecret(context.Context, *SetSecretRequest) (*Secret, error)
+	RotateSecret(context.Context, *RotateSecretRequest) (*Secret, error)
+	RemoveSecret(context.Context, *RemoveSecretRequest) (*Secret, error)
+	ListSecrets(context.Context, *ListSecretsRequest) (*ListSecretsResponse, error)
 	ListTools(*ListToolsRequest, grpc.ServerStreamingServer[Tool]) error
 	// WatchTools sends one message at once, and one whenever a list may have changed.
 	WatchTools(*WatchToolsRequest, grpc.ServerStreamingServer[ToolsChanged]) error
@@ -493,6 +547,18 @@ func (UnimplementedOperatorServer) Freeze(context.Context, *FreezeRequest) (*Wit
 }
 func (UnimplementedOperatorServer) Unfreeze(context.Context, *UnfreezeRequest) (*Client, error) {
 	return nil, status.Error(codes.Unimplemented, "method Unfreeze not implemented")
+}
+func (UnimplementedOperatorServer) SetSecret(context.Context, *SetSecretRequest) (*Secret, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetSecret not implemented")
+}
+func (UnimplementedOperatorServer) RotateSecret(context.Context, *RotateSecretRequest) (*Secret, error) {
+	return nil, status.Error(codes.Unimplemented, "method RotateSecret not implemented")
+}
+func (UnimplementedOperatorServer) RemoveSecret(context.Context, *RemoveSecretRequest) (*Secret, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveSecret not implemented")
+}
+func (UnimplementedOperatorServer) ListSecrets(context.Context, *ListSecretsRequest) (*ListSecretsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSecrets not implemented")
 }
 func (UnimplementedOperatorServer) ListTools(*ListToolsRequest, grpc.ServerStreamingServer[Tool]) error {
 	return status.Error(codes.Unimplemented, "method ListTools not implemented")
@@ -803,6 +869,78 @@ func _Operator_Unfreeze_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Operator_SetSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OperatorServer).SetSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Operator_SetSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OperatorServer).SetSecret(ctx, req.(*SetSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Operator_RotateSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RotateSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OperatorServer).RotateSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Operator_RotateSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OperatorServer).RotateSecret(ctx, req.(*RotateSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Operator_RemoveSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OperatorServer).RemoveSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Operator_RemoveSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OperatorServer).RemoveSecret(ctx, req.(*RemoveSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Operator_ListSecrets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSecretsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OperatorServer).ListSecrets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Operator_ListSecrets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OperatorServer).ListSecrets(ctx, req.(*ListSecretsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Operator_ListTools_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ListToolsRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -1035,6 +1173,22 @@ var Operator_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Unfreeze",
 			Handler:    _Operator_Unfreeze_Handler,
+		},
+		{
+			MethodName: "SetSecret",
+			Handler:    _Operator_SetSecret_Handler,
+		},
+		{
+			MethodName: "RotateSecret",
+			Handler:    _Operator_RotateSecret_Handler,
+		},
+		{
+			MethodName: "RemoveSecret",
+			Handler:    _Operator_RemoveSecret_Handler,
+		},
+		{
+			MethodName: "ListSecrets",
+			Handler:    _Operator_ListSecrets_Handler,
 		},
 		{
 			MethodName: "Approve",

@@ -39,6 +39,8 @@ type Operation struct {
 	AlwaysAsk bool
 	// Proposes lets the handler use Call.Propose.
 	Proposes bool
+	// HTTP lets the handler use Call.Do.
+	HTTP *HTTP
 	// Timeout replaces the host's limit on how long a call runs.
 	Timeout time.Duration
 	Handler Handler
@@ -124,6 +126,9 @@ func (o *Operation) wire() *providerv1.Operation {
 	}
 	if o.Untrusted {
 		wire.Labels = append(wire.Labels, providerv1.Label_LABEL_UNTRUSTED)
+	}
+	if h := o.HTTP; h != nil {
+		wire.Http = &providerv1.HttpAuthority{Methods: h.Methods, MethodArgument: h.MethodArgument, SecretArgument: h.SecretArgument}
 	}
 	if o.Proposes {
 		wire.Authority = append(wire.Authority, providerv1.Authority_AUTHORITY_PROPOSE)

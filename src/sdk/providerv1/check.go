@@ -36,8 +36,14 @@ func CheckOperation(provider string, descriptor *Descriptor, op *Operation) erro
 	}
 
 	marked := slices.Clone(op.GetUrlArguments())
-	if op.GetCommandArgument() != "" {
-		marked = append(marked, op.GetCommandArgument())
+	for _, name := range []string{op.GetCommandArgument(), op.GetHttp().GetMethodArgument(), op.GetHttp().GetSecretArgument()} {
+		if name != "" {
+			marked = append(marked, name)
+		}
+	}
+	// Its caller picks where the data goes, which is what send means.
+	if op.GetHttp() != nil && op.GetEffect() == Effect_EFFECT_READ {
+		return errors.New("a read operation cannot request its caller's URLs; make its effect send")
 	}
 	for i, path := range op.GetPaths() {
 		marked = append(marked, path.GetName())
@@ -47,7 +53,7 @@ func CheckOperation(provider string, descriptor *Descriptor, op *Operation) erro
 	}
 	for i, name := range marked {
 		if _, ok := properties[name]; !ok {
-			return fmt.Errorf("argument %q is marked as a path, URL or command, but is not in the input schema's properties", name)
+			return fmt.Errorf("argument %q is marked as a path, URL, command, method or secret, but is not in the input schema's properties", name)
 		}
 		if slices.Contains(marked[:i], name) {
 			return fmt.Errorf("argument %q is marked twice", name)

@@ -390,7 +390,7 @@ func (x Asset_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Asset_Kind.Descriptor instead.
 func (Asset_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{15, 0}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{16, 0}
 }
 
 type HostMessage struct {
@@ -853,7 +853,10 @@ type Claims struct {
 	// Counts up from 1 within a generation. Envelopes may arrive out of order.
 	Nonce uint64 `protobuf:"varint,11,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	// The directory that relative paths were resolved against.
-	Workspace     string `protobuf:"bytes,12,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Workspace string `protobuf:"bytes,12,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// What HTTP requests made with its refs may use.
+	Hosts         []string `protobuf:"bytes,13,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Methods       []string `protobuf:"bytes,14,rep,name=methods,proto3" json:"methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -970,6 +973,20 @@ func (x *Claims) GetWorkspace() string {
 		return x.Workspace
 	}
 	return ""
+}
+
+func (x *Claims) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Claims) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
 }
 
 type Principal struct {
@@ -1194,7 +1211,9 @@ type Operation struct {
 	// A read operation that takes the same arguments and describes the effect.
 	Preview string `protobuf:"bytes,14,opt,name=preview,proto3" json:"preview,omitempty"`
 	// Serves a resource, prompt or preview, and is not emitted as a tool.
-	Unlisted      bool `protobuf:"varint,15,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	Unlisted bool `protobuf:"varint,15,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	// The requests that it may have the host make, to the hosts of its URL arguments.
+	Http          *HttpAuthority `protobuf:"bytes,16,opt,name=http,proto3" json:"http,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1334,6 +1353,75 @@ func (x *Operation) GetUnlisted() bool {
 	return false
 }
 
+func (x *Operation) GetHttp() *HttpAuthority {
+	if x != nil {
+		return x.Http
+	}
+	return nil
+}
+
+type HttpAuthority struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Allowed unless the method argument names one.
+	Methods        []string `protobuf:"bytes,1,rep,name=methods,proto3" json:"methods,omitempty"`
+	MethodArgument string   `protobuf:"bytes,2,opt,name=method_argument,json=methodArgument,proto3" json:"method_argument,omitempty"`
+	// The top-level argument that holds the name of a secret for the host to add.
+	SecretArgument string `protobuf:"bytes,3,opt,name=secret_argument,json=secretArgument,proto3" json:"secret_argument,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *HttpAuthority) Reset() {
+	*x = HttpAuthority{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HttpAuthority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HttpAuthority) ProtoMessage() {}
+
+func (x *HttpAuthority) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HttpAuthority.ProtoReflect.Descriptor instead.
+func (*HttpAuthority) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *HttpAuthority) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
+func (x *HttpAuthority) GetMethodArgument() string {
+	if x != nil {
+		return x.MethodArgument
+	}
+	return ""
+}
+
+func (x *HttpAuthority) GetSecretArgument() string {
+	if x != nil {
+		return x.SecretArgument
+	}
+	return ""
+}
+
 // PathArgument marks a top-level argument that holds a path, or a list of them.
 type PathArgument struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1355,7 +1443,7 @@ type PathArgument struct {
 
 func (x *PathArgument) Reset() {
 	*x = PathArgument{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1455,7 @@ func (x *PathArgument) String() string {
 func (*PathArgument) ProtoMessage() {}
 
 func (x *PathArgument) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1468,7 @@ func (x *PathArgument) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathArgument.ProtoReflect.Descriptor instead.
 func (*PathArgument) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{10}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PathArgument) GetName() string {
@@ -1447,7 +1535,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1547,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1560,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{11}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Resource) GetUri() string {
@@ -1522,7 +1610,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1622,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1635,7 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{12}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Prompt) GetName() string {
@@ -1586,7 +1674,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1686,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1699,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{13}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Command) GetName() string {
@@ -1660,7 +1748,7 @@ type Flag struct {
 
 func (x *Flag) Reset() {
 	*x = Flag{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1760,7 @@ func (x *Flag) String() string {
 func (*Flag) ProtoMessage() {}
 
 func (x *Flag) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1773,7 @@ func (x *Flag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flag.ProtoReflect.Descriptor instead.
 func (*Flag) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{14}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Flag) GetName() string {
@@ -1720,7 +1808,7 @@ type Asset struct {
 
 func (x *Asset) Reset() {
 	*x = Asset{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1820,7 @@ func (x *Asset) String() string {
 func (*Asset) ProtoMessage() {}
 
 func (x *Asset) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1833,7 @@ func (x *Asset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Asset.ProtoReflect.Descriptor instead.
 func (*Asset) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{15}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Asset) GetKind() Asset_Kind {
@@ -1781,7 +1869,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1881,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1894,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Progress) GetMessage() string {
@@ -1843,7 +1931,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +1943,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +1956,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Content) GetKind() isContent_Kind {
@@ -1922,7 +2010,7 @@ type Media struct {
 
 func (x *Media) Reset() {
 	*x = Media{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +2022,7 @@ func (x *Media) String() string {
 func (*Media) ProtoMessage() {}
 
 func (x *Media) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2035,7 @@ func (x *Media) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Media.ProtoReflect.Descriptor instead.
 func (*Media) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Media) GetMimeType() string {
@@ -1977,7 +2065,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2077,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2090,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -2045,7 +2133,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2057,7 +2145,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2070,7 +2158,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Error) GetCode() string {
@@ -2098,6 +2186,7 @@ type Request struct {
 	//	*Request_Judge
 	//	*Request_Propose
 	//	*Request_Input
+	//	*Request_Http
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2105,7 +2194,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2206,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2219,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2181,6 +2270,15 @@ func (x *Request) GetInput() *Input {
 	return nil
 }
 
+func (x *Request) GetHttp() *HttpRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Http); ok {
+			return x.Http
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2197,11 +2295,216 @@ type Request_Input struct {
 	Input *Input `protobuf:"bytes,5,opt,name=input,proto3,oneof"`
 }
 
+type Request_Http struct {
+	Http *HttpRequest `protobuf:"bytes,6,opt,name=http,proto3,oneof"`
+}
+
 func (*Request_Judge) isRequest_Kind() {}
 
 func (*Request_Propose) isRequest_Kind() {}
 
 func (*Request_Input) isRequest_Kind() {}
+
+func (*Request_Http) isRequest_Kind() {}
+
+type HttpRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Method        string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
+	Url           string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	Headers       []*Header              `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty"`
+	Body          []byte                 `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HttpRequest) Reset() {
+	*x = HttpRequest{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HttpRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HttpRequest) ProtoMessage() {}
+
+func (x *HttpRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HttpRequest.ProtoReflect.Descriptor instead.
+func (*HttpRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *HttpRequest) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *HttpRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *HttpRequest) GetHeaders() []*Header {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *HttpRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+type Header struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Header) Reset() {
+	*x = Header{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Header) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Header) ProtoMessage() {}
+
+func (x *Header) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Header.ProtoReflect.Descriptor instead.
+func (*Header) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Header) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Header) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+// HttpResponse has had secrets scrubbed from it. It is a redirect if the host
+// would not follow that.
+type HttpResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Status    uint32                 `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	Headers   []*Header              `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty"`
+	Body      []byte                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	Truncated bool                   `protobuf:"varint,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Where it came from, after redirects.
+	Url           string `protobuf:"bytes,5,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HttpResponse) Reset() {
+	*x = HttpResponse{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HttpResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HttpResponse) ProtoMessage() {}
+
+func (x *HttpResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HttpResponse.ProtoReflect.Descriptor instead.
+func (*HttpResponse) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *HttpResponse) GetStatus() uint32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *HttpResponse) GetHeaders() []*Header {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *HttpResponse) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *HttpResponse) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+func (x *HttpResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
 
 // JudgePaths asks which files below a REACH_EACH argument may be used.
 type JudgePaths struct {
@@ -2214,7 +2517,7 @@ type JudgePaths struct {
 
 func (x *JudgePaths) Reset() {
 	*x = JudgePaths{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2529,7 @@ func (x *JudgePaths) String() string {
 func (*JudgePaths) ProtoMessage() {}
 
 func (x *JudgePaths) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2542,7 @@ func (x *JudgePaths) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgePaths.ProtoReflect.Descriptor instead.
 func (*JudgePaths) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *JudgePaths) GetArgument() string {
@@ -2266,7 +2569,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2581,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2594,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Candidate) GetTool() string {
@@ -2320,7 +2623,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2332,7 +2635,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2345,7 +2648,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Input) GetKind() string {
@@ -2371,6 +2674,7 @@ type Answer struct {
 	//	*Answer_Judged
 	//	*Answer_Result
 	//	*Answer_Input
+	//	*Answer_Http
 	Kind          isAnswer_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2378,7 +2682,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2694,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2403,7 +2707,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Answer) GetId() uint64 {
@@ -2456,6 +2760,15 @@ func (x *Answer) GetInput() *Input {
 	return nil
 }
 
+func (x *Answer) GetHttp() *HttpResponse {
+	if x != nil {
+		if x, ok := x.Kind.(*Answer_Http); ok {
+			return x.Http
+		}
+	}
+	return nil
+}
+
 type isAnswer_Kind interface {
 	isAnswer_Kind()
 }
@@ -2476,6 +2789,10 @@ type Answer_Input struct {
 	Input *Input `protobuf:"bytes,5,opt,name=input,proto3,oneof"`
 }
 
+type Answer_Http struct {
+	Http *HttpResponse `protobuf:"bytes,6,opt,name=http,proto3,oneof"`
+}
+
 func (*Answer_Error) isAnswer_Kind() {}
 
 func (*Answer_Judged) isAnswer_Kind() {}
@@ -2483,6 +2800,8 @@ func (*Answer_Judged) isAnswer_Kind() {}
 func (*Answer_Result) isAnswer_Kind() {}
 
 func (*Answer_Input) isAnswer_Kind() {}
+
+func (*Answer_Http) isAnswer_Kind() {}
 
 type Judged struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2494,7 +2813,7 @@ type Judged struct {
 
 func (x *Judged) Reset() {
 	*x = Judged{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2506,7 +2825,7 @@ func (x *Judged) String() string {
 func (*Judged) ProtoMessage() {}
 
 func (x *Judged) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2519,7 +2838,7 @@ func (x *Judged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judged.ProtoReflect.Descriptor instead.
 func (*Judged) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Judged) GetAllowed() []bool {
@@ -2540,7 +2859,7 @@ type Diagnostic struct {
 
 func (x *Diagnostic) Reset() {
 	*x = Diagnostic{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2871,7 @@ func (x *Diagnostic) String() string {
 func (*Diagnostic) ProtoMessage() {}
 
 func (x *Diagnostic) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2884,7 @@ func (x *Diagnostic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnostic.ProtoReflect.Descriptor instead.
 func (*Diagnostic) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Diagnostic) GetMessage() string {
@@ -2608,7 +2927,7 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\bEnvelope\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\fR\x03mac\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\fR\targuments\"\xca\x03\n" +
+	"\targuments\x18\x03 \x01(\fR\targuments\"\xfa\x03\n" +
 	"\x06Claims\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12>\n" +
 	"\tprincipal\x18\x02 \x01(\v2 .agentcore.provider.v1.PrincipalR\tprincipal\x12\x1a\n" +
@@ -2624,7 +2943,9 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\x10deadline_unix_ms\x18\n" +
 	" \x01(\x03R\x0edeadlineUnixMs\x12\x14\n" +
 	"\x05nonce\x18\v \x01(\x04R\x05nonce\x12\x1c\n" +
-	"\tworkspace\x18\f \x01(\tR\tworkspace\"3\n" +
+	"\tworkspace\x18\f \x01(\tR\tworkspace\x12\x14\n" +
+	"\x05hosts\x18\r \x03(\tR\x05hosts\x12\x18\n" +
+	"\amethods\x18\x0e \x03(\tR\amethods\"3\n" +
 	"\tPrincipal\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"s\n" +
@@ -2642,7 +2963,7 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\tresources\x18\x03 \x03(\v2\x1f.agentcore.provider.v1.ResourceR\tresources\x127\n" +
 	"\aprompts\x18\x04 \x03(\v2\x1d.agentcore.provider.v1.PromptR\aprompts\x12:\n" +
 	"\bcommands\x18\x05 \x03(\v2\x1e.agentcore.provider.v1.CommandR\bcommands\x124\n" +
-	"\x06assets\x18\x06 \x03(\v2\x1c.agentcore.provider.v1.AssetR\x06assets\"\xcb\x04\n" +
+	"\x06assets\x18\x06 \x03(\v2\x1c.agentcore.provider.v1.AssetR\x06assets\"\x85\x05\n" +
 	"\tOperation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12 \n" +
@@ -2661,7 +2982,12 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\r \x01(\rR\ttimeoutMs\x12\x18\n" +
 	"\apreview\x18\x0e \x01(\tR\apreview\x12\x1a\n" +
-	"\bunlisted\x18\x0f \x01(\bR\bunlisted\"\x8f\x02\n" +
+	"\bunlisted\x18\x0f \x01(\bR\bunlisted\x128\n" +
+	"\x04http\x18\x10 \x01(\v2$.agentcore.provider.v1.HttpAuthorityR\x04http\"{\n" +
+	"\rHttpAuthority\x12\x18\n" +
+	"\amethods\x18\x01 \x03(\tR\amethods\x12'\n" +
+	"\x0fmethod_argument\x18\x02 \x01(\tR\x0emethodArgument\x12'\n" +
+	"\x0fsecret_argument\x18\x03 \x01(\tR\x0esecretArgument\"\x8f\x02\n" +
 	"\fPathArgument\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06access\x18\x02 \x01(\x0e2\x1d.agentcore.provider.v1.AccessR\x06access\x122\n" +
@@ -2719,14 +3045,29 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\v2\x1c.agentcore.provider.v1.ErrorR\x05error\"5\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xf5\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xaf\x02\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rauthority_ref\x18\x02 \x01(\tR\fauthorityRef\x129\n" +
 	"\x05judge\x18\x03 \x01(\v2!.agentcore.provider.v1.JudgePathsH\x00R\x05judge\x12<\n" +
 	"\apropose\x18\x04 \x01(\v2 .agentcore.provider.v1.CandidateH\x00R\apropose\x124\n" +
-	"\x05input\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.InputH\x00R\x05inputB\x06\n" +
-	"\x04kind\">\n" +
+	"\x05input\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.InputH\x00R\x05input\x128\n" +
+	"\x04http\x18\x06 \x01(\v2\".agentcore.provider.v1.HttpRequestH\x00R\x04httpB\x06\n" +
+	"\x04kind\"\x84\x01\n" +
+	"\vHttpRequest\x12\x16\n" +
+	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x127\n" +
+	"\aheaders\x18\x03 \x03(\v2\x1d.agentcore.provider.v1.HeaderR\aheaders\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\"2\n" +
+	"\x06Header\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xa3\x01\n" +
+	"\fHttpResponse\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\rR\x06status\x127\n" +
+	"\aheaders\x18\x02 \x03(\v2\x1d.agentcore.provider.v1.HeaderR\aheaders\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1c\n" +
+	"\ttruncated\x18\x04 \x01(\bR\ttruncated\x12\x10\n" +
+	"\x03url\x18\x05 \x01(\tR\x03url\">\n" +
 	"\n" +
 	"JudgePaths\x12\x1a\n" +
 	"\bargument\x18\x01 \x01(\tR\bargument\x12\x14\n" +
@@ -2736,13 +3077,14 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\targuments\x18\x02 \x01(\fR\targuments\"/\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\fR\x04json\"\xfe\x01\n" +
+	"\x04json\x18\x02 \x01(\fR\x04json\"\xb9\x02\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x124\n" +
 	"\x05error\x18\x02 \x01(\v2\x1c.agentcore.provider.v1.ErrorH\x00R\x05error\x127\n" +
 	"\x06judged\x18\x03 \x01(\v2\x1d.agentcore.provider.v1.JudgedH\x00R\x06judged\x127\n" +
 	"\x06result\x18\x04 \x01(\v2\x1d.agentcore.provider.v1.ResultH\x00R\x06result\x124\n" +
-	"\x05input\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.InputH\x00R\x05inputB\x06\n" +
+	"\x05input\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.InputH\x00R\x05input\x129\n" +
+	"\x04http\x18\x06 \x01(\v2#.agentcore.provider.v1.HttpResponseH\x00R\x04httpB\x06\n" +
 	"\x04kind\"\"\n" +
 	"\x06Judged\x12\x18\n" +
 	"\aallowed\x18\x01 \x03(\bR\aallowed\"&\n" +
@@ -2795,7 +3137,7 @@ func file_agentcore_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_agentcore_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_agentcore_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_agentcore_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_agentcore_provider_v1_provider_proto_goTypes = []any{
 	(Effect)(0),             // 0: agentcore.provider.v1.Effect
 	(Label)(0),              // 1: agentcore.provider.v1.Label
@@ -2814,70 +3156,79 @@ var file_agentcore_provider_v1_provider_proto_goTypes = []any{
 	(*SealedPath)(nil),      // 14: agentcore.provider.v1.SealedPath
 	(*Descriptor)(nil),      // 15: agentcore.provider.v1.Descriptor
 	(*Operation)(nil),       // 16: agentcore.provider.v1.Operation
-	(*PathArgument)(nil),    // 17: agentcore.provider.v1.PathArgument
-	(*Resource)(nil),        // 18: agentcore.provider.v1.Resource
-	(*Prompt)(nil),          // 19: agentcore.provider.v1.Prompt
-	(*Command)(nil),         // 20: agentcore.provider.v1.Command
-	(*Flag)(nil),            // 21: agentcore.provider.v1.Flag
-	(*Asset)(nil),           // 22: agentcore.provider.v1.Asset
-	(*Progress)(nil),        // 23: agentcore.provider.v1.Progress
-	(*Content)(nil),         // 24: agentcore.provider.v1.Content
-	(*Media)(nil),           // 25: agentcore.provider.v1.Media
-	(*Result)(nil),          // 26: agentcore.provider.v1.Result
-	(*Error)(nil),           // 27: agentcore.provider.v1.Error
-	(*Request)(nil),         // 28: agentcore.provider.v1.Request
-	(*JudgePaths)(nil),      // 29: agentcore.provider.v1.JudgePaths
-	(*Candidate)(nil),       // 30: agentcore.provider.v1.Candidate
-	(*Input)(nil),           // 31: agentcore.provider.v1.Input
-	(*Answer)(nil),          // 32: agentcore.provider.v1.Answer
-	(*Judged)(nil),          // 33: agentcore.provider.v1.Judged
-	(*Diagnostic)(nil),      // 34: agentcore.provider.v1.Diagnostic
+	(*HttpAuthority)(nil),   // 17: agentcore.provider.v1.HttpAuthority
+	(*PathArgument)(nil),    // 18: agentcore.provider.v1.PathArgument
+	(*Resource)(nil),        // 19: agentcore.provider.v1.Resource
+	(*Prompt)(nil),          // 20: agentcore.provider.v1.Prompt
+	(*Command)(nil),         // 21: agentcore.provider.v1.Command
+	(*Flag)(nil),            // 22: agentcore.provider.v1.Flag
+	(*Asset)(nil),           // 23: agentcore.provider.v1.Asset
+	(*Progress)(nil),        // 24: agentcore.provider.v1.Progress
+	(*Content)(nil),         // 25: agentcore.provider.v1.Content
+	(*Media)(nil),           // 26: agentcore.provider.v1.Media
+	(*Result)(nil),          // 27: agentcore.provider.v1.Result
+	(*Error)(nil),           // 28: agentcore.provider.v1.Error
+	(*Request)(nil),         // 29: agentcore.provider.v1.Request
+	(*HttpRequest)(nil),     // 30: agentcore.provider.v1.HttpRequest
+	(*Header)(nil),          // 31: agentcore.provider.v1.Header
+	(*HttpResponse)(nil),    // 32: agentcore.provider.v1.HttpResponse
+	(*JudgePaths)(nil),      // 33: agentcore.provider.v1.JudgePaths
+	(*Candidate)(nil),       // 34: agentcore.provider.v1.Candidate
+	(*Input)(nil),           // 35: agentcore.provider.v1.Input
+	(*Answer)(nil),          // 36: agentcore.provider.v1.Answer
+	(*Judged)(nil),          // 37: agentcore.provider.v1.Judged
+	(*Diagnostic)(nil),      // 38: agentcore.provider.v1.Diagnostic
 }
 var file_agentcore_provider_v1_provider_proto_depIdxs = []int32{
 	9,  // 0: agentcore.provider.v1.HostMessage.hello:type_name -> agentcore.provider.v1.Hello
 	11, // 1: agentcore.provider.v1.HostMessage.envelope:type_name -> agentcore.provider.v1.Envelope
 	10, // 2: agentcore.provider.v1.HostMessage.cancel:type_name -> agentcore.provider.v1.Cancel
-	32, // 3: agentcore.provider.v1.HostMessage.answer:type_name -> agentcore.provider.v1.Answer
+	36, // 3: agentcore.provider.v1.HostMessage.answer:type_name -> agentcore.provider.v1.Answer
 	15, // 4: agentcore.provider.v1.ProviderMessage.advertise:type_name -> agentcore.provider.v1.Descriptor
-	23, // 5: agentcore.provider.v1.ProviderMessage.progress:type_name -> agentcore.provider.v1.Progress
-	24, // 6: agentcore.provider.v1.ProviderMessage.output:type_name -> agentcore.provider.v1.Content
-	28, // 7: agentcore.provider.v1.ProviderMessage.request:type_name -> agentcore.provider.v1.Request
-	26, // 8: agentcore.provider.v1.ProviderMessage.result:type_name -> agentcore.provider.v1.Result
-	34, // 9: agentcore.provider.v1.ProviderMessage.diagnostic:type_name -> agentcore.provider.v1.Diagnostic
+	24, // 5: agentcore.provider.v1.ProviderMessage.progress:type_name -> agentcore.provider.v1.Progress
+	25, // 6: agentcore.provider.v1.ProviderMessage.output:type_name -> agentcore.provider.v1.Content
+	29, // 7: agentcore.provider.v1.ProviderMessage.request:type_name -> agentcore.provider.v1.Request
+	27, // 8: agentcore.provider.v1.ProviderMessage.result:type_name -> agentcore.provider.v1.Result
+	38, // 9: agentcore.provider.v1.ProviderMessage.diagnostic:type_name -> agentcore.provider.v1.Diagnostic
 	13, // 10: agentcore.provider.v1.Claims.principal:type_name -> agentcore.provider.v1.Principal
 	14, // 11: agentcore.provider.v1.Claims.paths:type_name -> agentcore.provider.v1.SealedPath
 	3,  // 12: agentcore.provider.v1.SealedPath.access:type_name -> agentcore.provider.v1.Access
 	16, // 13: agentcore.provider.v1.Descriptor.operations:type_name -> agentcore.provider.v1.Operation
-	18, // 14: agentcore.provider.v1.Descriptor.resources:type_name -> agentcore.provider.v1.Resource
-	19, // 15: agentcore.provider.v1.Descriptor.prompts:type_name -> agentcore.provider.v1.Prompt
-	20, // 16: agentcore.provider.v1.Descriptor.commands:type_name -> agentcore.provider.v1.Command
-	22, // 17: agentcore.provider.v1.Descriptor.assets:type_name -> agentcore.provider.v1.Asset
+	19, // 14: agentcore.provider.v1.Descriptor.resources:type_name -> agentcore.provider.v1.Resource
+	20, // 15: agentcore.provider.v1.Descriptor.prompts:type_name -> agentcore.provider.v1.Prompt
+	21, // 16: agentcore.provider.v1.Descriptor.commands:type_name -> agentcore.provider.v1.Command
+	23, // 17: agentcore.provider.v1.Descriptor.assets:type_name -> agentcore.provider.v1.Asset
 	0,  // 18: agentcore.provider.v1.Operation.effect:type_name -> agentcore.provider.v1.Effect
-	17, // 19: agentcore.provider.v1.Operation.paths:type_name -> agentcore.provider.v1.PathArgument
+	18, // 19: agentcore.provider.v1.Operation.paths:type_name -> agentcore.provider.v1.PathArgument
 	2,  // 20: agentcore.provider.v1.Operation.authority:type_name -> agentcore.provider.v1.Authority
 	1,  // 21: agentcore.provider.v1.Operation.labels:type_name -> agentcore.provider.v1.Label
-	3,  // 22: agentcore.provider.v1.PathArgument.access:type_name -> agentcore.provider.v1.Access
-	4,  // 23: agentcore.provider.v1.PathArgument.reach:type_name -> agentcore.provider.v1.Reach
-	21, // 24: agentcore.provider.v1.Command.flags:type_name -> agentcore.provider.v1.Flag
-	6,  // 25: agentcore.provider.v1.Asset.kind:type_name -> agentcore.provider.v1.Asset.Kind
-	25, // 26: agentcore.provider.v1.Content.image:type_name -> agentcore.provider.v1.Media
-	5,  // 27: agentcore.provider.v1.Result.outcome:type_name -> agentcore.provider.v1.Outcome
-	24, // 28: agentcore.provider.v1.Result.content:type_name -> agentcore.provider.v1.Content
-	27, // 29: agentcore.provider.v1.Result.error:type_name -> agentcore.provider.v1.Error
-	29, // 30: agentcore.provider.v1.Request.judge:type_name -> agentcore.provider.v1.JudgePaths
-	30, // 31: agentcore.provider.v1.Request.propose:type_name -> agentcore.provider.v1.Candidate
-	31, // 32: agentcore.provider.v1.Request.input:type_name -> agentcore.provider.v1.Input
-	27, // 33: agentcore.provider.v1.Answer.error:type_name -> agentcore.provider.v1.Error
-	33, // 34: agentcore.provider.v1.Answer.judged:type_name -> agentcore.provider.v1.Judged
-	26, // 35: agentcore.provider.v1.Answer.result:type_name -> agentcore.provider.v1.Result
-	31, // 36: agentcore.provider.v1.Answer.input:type_name -> agentcore.provider.v1.Input
-	7,  // 37: agentcore.provider.v1.Provider.Session:input_type -> agentcore.provider.v1.HostMessage
-	8,  // 38: agentcore.provider.v1.Provider.Session:output_type -> agentcore.provider.v1.ProviderMessage
-	38, // [38:39] is the sub-list for method output_type
-	37, // [37:38] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	17, // 22: agentcore.provider.v1.Operation.http:type_name -> agentcore.provider.v1.HttpAuthority
+	3,  // 23: agentcore.provider.v1.PathArgument.access:type_name -> agentcore.provider.v1.Access
+	4,  // 24: agentcore.provider.v1.PathArgument.reach:type_name -> agentcore.provider.v1.Reach
+	22, // 25: agentcore.provider.v1.Command.flags:type_name -> agentcore.provider.v1.Flag
+	6,  // 26: agentcore.provider.v1.Asset.kind:type_name -> agentcore.provider.v1.Asset.Kind
+	26, // 27: agentcore.provider.v1.Content.image:type_name -> agentcore.provider.v1.Media
+	5,  // 28: agentcore.provider.v1.Result.outcome:type_name -> agentcore.provider.v1.Outcome
+	25, // 29: agentcore.provider.v1.Result.content:type_name -> agentcore.provider.v1.Content
+	28, // 30: agentcore.provider.v1.Result.error:type_name -> agentcore.provider.v1.Error
+	33, // 31: agentcore.provider.v1.Request.judge:type_name -> agentcore.provider.v1.JudgePaths
+	34, // 32: agentcore.provider.v1.Request.propose:type_name -> agentcore.provider.v1.Candidate
+	35, // 33: agentcore.provider.v1.Request.input:type_name -> agentcore.provider.v1.Input
+	30, // 34: agentcore.provider.v1.Request.http:type_name -> agentcore.provider.v1.HttpRequest
+	31, // 35: agentcore.provider.v1.HttpRequest.headers:type_name -> agentcore.provider.v1.Header
+	31, // 36: agentcore.provider.v1.HttpResponse.headers:type_name -> agentcore.provider.v1.Header
+	28, // 37: agentcore.provider.v1.Answer.error:type_name -> agentcore.provider.v1.Error
+	37, // 38: agentcore.provider.v1.Answer.judged:type_name -> agentcore.provider.v1.Judged
+	27, // 39: agentcore.provider.v1.Answer.result:type_name -> agentcore.provider.v1.Result
+	35, // 40: agentcore.provider.v1.Answer.input:type_name -> agentcore.provider.v1.Input
+	32, // 41: agentcore.provider.v1.Answer.http:type_name -> agentcore.provider.v1.HttpResponse
+	7,  // 42: agentcore.provider.v1.Provider.Session:input_type -> agentcore.provider.v1.HostMessage
+	8,  // 43: agentcore.provider.v1.Provider.Session:output_type -> agentcore.provider.v1.ProviderMessage
+	43, // [43:44] is the sub-list for method output_type
+	42, // [42:43] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_agentcore_provider_v1_provider_proto_init() }
@@ -2899,20 +3250,22 @@ func file_agentcore_provider_v1_provider_proto_init() {
 		(*ProviderMessage_Result)(nil),
 		(*ProviderMessage_Diagnostic)(nil),
 	}
-	file_agentcore_provider_v1_provider_proto_msgTypes[17].OneofWrappers = []any{
+	file_agentcore_provider_v1_provider_proto_msgTypes[18].OneofWrappers = []any{
 		(*Content_Text)(nil),
 		(*Content_Image)(nil),
 	}
-	file_agentcore_provider_v1_provider_proto_msgTypes[21].OneofWrappers = []any{
+	file_agentcore_provider_v1_provider_proto_msgTypes[22].OneofWrappers = []any{
 		(*Request_Judge)(nil),
 		(*Request_Propose)(nil),
 		(*Request_Input)(nil),
+		(*Request_Http)(nil),
 	}
-	file_agentcore_provider_v1_provider_proto_msgTypes[25].OneofWrappers = []any{
+	file_agentcore_provider_v1_provider_proto_msgTypes[29].OneofWrappers = []any{
 		(*Answer_Error)(nil),
 		(*Answer_Judged)(nil),
 		(*Answer_Result)(nil),
 		(*Answer_Input)(nil),
+		(*Answer_Http)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2920,7 +3273,7 @@ func file_agentcore_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_provider_v1_provider_proto_rawDesc), len(file_agentcore_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   28,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,6 +34,8 @@ type Scope struct {
 	// Directories holds, by path argument, directories with all below them.
 	Directories map[string][]string `json:"directories,omitempty"`
 	Hosts       []string            `json:"hosts,omitempty"`
+	Methods     []string            `json:"methods,omitempty"`
+	Secret      string              `json:"secret,omitempty"`
 	Program     string              `json:"program,omitempty"`
 	Command     string              `json:"command,omitempty"`
 	Rules       []string            `json:"rules,omitempty"`
@@ -50,8 +52,9 @@ func (s *Scope) AllDirectories() []string {
 }
 
 func (g *Grant) String() string {
-	return fmt.Sprintf("grant until %s: directories %q, hosts %q, command %q, rules %q",
-		g.Expires.UTC().Format(time.RFC3339), g.Scope.AllDirectories(), g.Scope.Hosts, g.Scope.Command, g.Scope.Rules)
+	s := &g.Scope
+	scope := slices.DeleteFunc(slices.Concat(s.AllDirectories(), s.Methods, s.Hosts, []string{s.Secret, s.Command}, s.Rules), func(part string) bool { return part == "" })
+	return fmt.Sprintf("until %s, for %q", g.Expires.UTC().Format(time.RFC3339), scope)
 }
 
 func (s *Scope) covers(subject *Subject) bool {
@@ -59,7 +62,7 @@ func (s *Scope) covers(subject *Subject) bool {
 		return !slices.ContainsFunc(s.Directories[path.Argument], func(dir string) bool { return workspace.Within(path.Directory, dir) })
 	}
 	return !subject.Always && s.WorkspaceID == subject.WorkspaceID && s.Connection == subject.Connection && s.Terms == subject.Terms &&
-		s.Program == subject.Reach.Program && s.Command == subject.Reach.Command &&
+		s.Program == subject.Reach.Program && s.Command == subject.Reach.Command && s.Secret == subject.Reach.Secret && subset(subject.Reach.Methods, s.Methods) &&
 		subset(subject.Rules, s.Rules) && subset(subject.Reach.Hosts, s.Hosts) && !slices.ContainsFunc(subject.Reach.Paths, outside)
 }
 
@@ -77,7 +80,8 @@ func (d *Desk) newGrant(a *Approval, by string, lasts time.Duration) (*Grant, er
 	}
 	scope := Scope{
 		WorkspaceID: subject.WorkspaceID, Connection: subject.Connection, Terms: subject.Terms, Directories: map[string][]string{},
-		Hosts: subject.Reach.Hosts, Program: subject.Reach.Program, Command: subject.Reach.Command, Rules: subject.Rules,
+		Hosts: subject.Reach.Hosts, Methods: subject.Reach.Methods, Secret: subject.Reach.Secret,
+		Program: subject.Reach.Program, Command: subject.Reach.Command, Rules: subject.Rules,
 	}
 	for _, path := range subject.Reach.Paths {
 		if hidden, found := d.settings.Exposes(path.Directory); found {

@@ -30,6 +30,7 @@ const (
 	Asked    Kind = "asked"
 	Approved Kind = "approved"
 	Issued   Kind = "issued"
+	Used     Kind = "used"
 	Finished Kind = "finished"
 	Refused  Kind = "refused"
 )
@@ -44,6 +45,9 @@ const (
 	TrustRevoked     Kind = "provider_distrusted"
 	WorkspaceAdded   Kind = "workspace_added"
 	WorkspaceRemoved Kind = "workspace_removed"
+	SecretSet        Kind = "secret_set"
+	SecretRotated    Kind = "secret_rotated"
+	SecretRemoved    Kind = "secret_removed"
 	ClientAdded      Kind = "client_added"
 	TokenIssued      Kind = "token_issued"
 	ClientRemoved    Kind = "client_removed"
@@ -70,6 +74,8 @@ type Record struct {
 	Client     string `json:"client,omitempty"`
 	Workspace  string `json:"workspace,omitempty"`
 	Connection string `json:"connection,omitempty"`
+	// Secret is the name that the operator gave it.
+	Secret     string `json:"secret,omitempty"`
 	Tool       string `json:"tool,omitempty"`
 	Provider   string `json:"provider,omitempty"`
 	Generation uint64 `json:"generation,omitempty"`

@@ -51,8 +51,8 @@ func (r *run) approve(ctx context.Context) (*call.Result, error) {
 	if change != "" {
 		return nil, call.Errorf(call.ApprovalStale, "approval %s no longer fits the call: %s; nothing ran, so make the call again to ask afresh", a.ID, change)
 	}
-	if gone := ctx.Err() != nil; gone {
-		return r.pending(), nil
+	if ctx.Err() != nil {
+		return r.pending(), nil //nolint:nilerr // the approval outlasts its caller
 	}
 	if a.State == approval.Approved || r.decision.Verdict == policy.Allow {
 		return nil, nil

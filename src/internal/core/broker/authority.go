@@ -17,32 +17,47 @@ import (
 // maxDepth bounds a chain of candidates that providers propose.
 const maxDepth = 4
 
-// serve answers a provider's use of its authority ref.
+// serve answers a provider's use of its authority ref. What may take long runs
+// beside the call, which must go on watching its deadline.
 func (r *run) serve(alive context.Context, flight envelope.Flight, request *providerv1.Request, children *sync.WaitGroup) {
-	answer := &providerv1.Answer{Id: request.GetId()}
-	current, err := r.checkRef(alive, request.GetAuthorityRef())
-	if err == nil {
-		switch kind := request.GetKind().(type) {
-		case *providerv1.Request_Judge:
-			var judged *providerv1.Judged
-			judged, err = r.judge(current, kind.Judge)
-			answer.Kind = &providerv1.Answer_Judged{Judged: judged}
-		case *providerv1.Request_Propose:
-			if err = r.mayPropose(); err == nil {
-				children.Go(func() {
-					answer.Kind = &providerv1.Answer_Result{Result: r.propose(alive, kind.Propose).Wire()}
-					flight.Answer(answer)
-				})
-				return
-			}
-		default:
-			err = call.Errorf(call.Unsupported, "this host or caller cannot answer that request; go on without it")
+	reply := func(answer *providerv1.Answer, err error) {
+		if err != nil {
+			answer.Kind = &providerv1.Answer_Error{Error: call.AsError(err).Wire()}
 		}
+		answer.Id = request.GetId()
+		flight.Answer(answer)
 	}
-	if err != nil {
-		answer.Kind = &providerv1.Answer_Error{Error: call.AsError(err).Wire()}
+	current, err := r.checkRef(alive, request.GetAuthorityRef())
+	switch {
+	case err != nil:
+		reply(&providerv1.Answer{}, err)
+	case request.GetJudge() != nil:
+		judged, err := r.judge(current, request.GetJudge())
+		reply(&providerv1.Answer{Kind: &providerv1.Answer_Judged{Judged: judged}}, err)
+	case r.inProgress.Load() >= maxAtOnce:
+		reply(&providerv1.Answer{}, call.Errorf(call.Busy, "a call may have %d requests open; wait for an answer", maxAtOnce))
+	default:
+		r.inProgress.Add(1)
+		children.Go(func() {
+			answer, err := r.act(alive, request)
+			r.inProgress.Add(-1)
+			reply(answer, err)
+		})
 	}
-	flight.Answer(answer)
+}
+
+func (r *run) act(alive context.Context, request *providerv1.Request) (*providerv1.Answer, error) {
+	switch kind := request.GetKind().(type) {
+	case *providerv1.Request_Http:
+		response, err := r.request(alive, kind.Http)
+		return &providerv1.Answer{Kind: &providerv1.Answer_Http{Http: response}}, err
+	case *providerv1.Request_Propose:
+		if err := r.mayPropose(); err != nil {
+			return &providerv1.Answer{}, err
+		}
+		return &providerv1.Answer{Kind: &providerv1.Answer_Result{Result: r.propose(alive, kind.Propose).Wire()}}, nil
+	}
+	return &providerv1.Answer{}, call.Errorf(call.Unsupported, "this host or caller cannot answer that request; go on without it")
 }
 
 func (r *run) checkRef(alive context.Context, ref string) (*policy.Policy, error) {

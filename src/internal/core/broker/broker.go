@@ -34,6 +34,7 @@ type Parts struct {
 	Desk       *approval.Desk
 	Log        *audit.Log
 	Dispatcher Dispatcher
+	Egress     Egress
 	// Changed rings when tools, policy or a principal's standing change.
 	Changed *bell.Bell
 	// Accepting says why the host takes no calls now, or nil.

@@ -47,6 +47,8 @@ type rig struct {
 	work func(*flight)
 	mu   sync.Mutex
 	sent []*flight
+	// requests is what reached the web.
+	requests []string
 }
 
 // disk watches the store's commits, and can fail or pause them.
@@ -75,7 +77,7 @@ func (d *disk) Transact(synced bool, fill func(audit.Tx) error) error {
 
 func descriptor(version string) *providerv1.Descriptor {
 	const read, write = providerv1.Effect_EFFECT_READ, providerv1.Effect_EFFECT_WRITE
-	schema := []byte(`{"type":"object","properties":{"path":{"type":"string"},"url":{},"argv":{},"force":{"type":"boolean"}}}`)
+	schema := []byte(`{"type":"object","properties":{"path":{"type":"string"},"url":{},"method":{},"secret":{},"argv":{},"force":{"type":"boolean"}}}`)
 	path := func(access providerv1.Access, reach providerv1.Reach) []*providerv1.PathArgument {
 		return []*providerv1.PathArgument{{Name: "path", Access: access, Reach: reach}}
 	}
@@ -85,7 +87,8 @@ func descriptor(version string) *providerv1.Descriptor {
 		{Name: "demand", Effect: read, InputSchema: schema, AlwaysAsk: true},
 		{Name: "vague", InputSchema: schema},
 		{Name: "hidden", Effect: read, InputSchema: schema, Unlisted: true},
-		{Name: "fetch", Effect: providerv1.Effect_EFFECT_SEND, InputSchema: schema, UrlArguments: []string{"url"}},
+		{Name: "fetch", Effect: providerv1.Effect_EFFECT_SEND, InputSchema: schema, UrlArguments: []string{"url"},
+			Http: &providerv1.HttpAuthority{Methods: []string{"GET"}, MethodArgument: "method", SecretArgument: "secret"}},
 		{Name: "run", Effect: providerv1.Effect_EFFECT_EXECUTE, InputSchema: schema, CommandArgument: "argv"},
 		{Name: "nest", Effect: read, InputSchema: schema, Authority: []providerv1.Authority{providerv1.Authority_AUTHORITY_PROPOSE}},
 	}}
@@ -120,7 +123,7 @@ func (r *rig) open() {
 	r.must(err)
 	r.disk = &disk{Store: db}
 	p := broker.Parts{
-		Dispatcher: r, Changed: &bell.Bell{}, Accepting: func() error { return nil }, Timeout: 5 * time.Minute,
+		Dispatcher: r, Egress: r, Changed: &bell.Bell{}, Accepting: func() error { return nil }, Timeout: 5 * time.Minute,
 		Hold: func(call.Principal) time.Duration { return 45 * time.Second }, Logger: slog.New(slog.DiscardHandler), Now: time.Now,
 	}
 	p.Log, err = audit.Open(ctx, r.disk, key, time.Now, func(error) {})

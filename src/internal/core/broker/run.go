@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
@@ -60,6 +61,8 @@ type run struct {
 
 	// dispatch
 	judged, withheld int
+	// requests counts its uses of egress, and inProgress the provider's open requests.
+	requests, inProgress atomic.Int32
 }
 
 func (b *Broker) newRun(candidate call.Candidate, parent *run) *run {

@@ -2,14 +2,11 @@ package broker
 
 import (
 	"context"
-	"net/url"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
-	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 )
@@ -35,30 +32,13 @@ func (r *run) validate(ctx context.Context) (err error) {
 	if err := r.locatePaths(ctx); err != nil {
 		return err
 	}
-	for _, name := range op.GetUrlArguments() {
-		if err := r.locateHosts(name); err != nil {
-			return err
-		}
+	if err := r.locateRequests(); err != nil {
+		return err
 	}
 	if name := op.GetCommandArgument(); name != "" {
 		return r.locateProgram(name)
 	}
 	return nil
-}
-
-func (r *run) locateHosts(name string) error {
-	given, err := r.args.Strings(name)
-	for _, text := range given {
-		parsed, err := url.Parse(text)
-		if err != nil || parsed.Hostname() == "" || strings.ContainsFunc(parsed.Host, func(c rune) bool { return c > '~' }) {
-			return call.Errorf(call.InvalidArguments, "%.200q is not an absolute URL with an ASCII host; write it as https://host/path, with punycode if need be", text)
-		}
-		if host := strings.TrimSuffix(strings.ToLower(parsed.Hostname()), "."); !slices.Contains(r.reach.Hosts, host) {
-			r.reach.Hosts = append(r.reach.Hosts, host)
-			r.subjects = append(r.subjects, policy.Subject{Host: host, Workspace: r.place.Path})
-		}
-	}
-	return err
 }
 
 func (r *run) locateProgram(name string) (err error) {

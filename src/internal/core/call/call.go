@@ -116,8 +116,11 @@ type Reach struct {
 	Workspace string   `json:"workspace,omitempty"`
 	Paths     []Path   `json:"paths,omitempty"`
 	Hosts     []string `json:"hosts,omitempty"`
-	Program   string   `json:"program,omitempty"`
-	Command   string   `json:"command,omitempty"`
+	Methods   []string `json:"methods,omitempty"`
+	// Secret is a name, never a value.
+	Secret  string `json:"secret,omitempty"`
+	Program string `json:"program,omitempty"`
+	Command string `json:"command,omitempty"`
 }
 
 // Path is a path argument with every symlink resolved.

@@ -71,6 +71,8 @@ func (s *Sealer) Seal(terms Terms) (Envelope, error) {
 		DeadlineUnixMs:   terms.Deadline.UnixMilli(),
 		Nonce:            s.nonce.Add(1),
 		Workspace:        terms.Reach.Workspace,
+		Hosts:            terms.Reach.Hosts,
+		Methods:          terms.Reach.Methods,
 	}
 	for _, path := range terms.Reach.Paths {
 		access := providerv1.Access_ACCESS_WRITE

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/vault"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
@@ -38,13 +39,14 @@ type service struct {
 	*broker.Parts
 	host   Host
 	broker *broker.Broker
+	vault  *vault.Vault
 	// by names the operator in records.
 	by      string
 	closing <-chan struct{}
 }
 
 // New returns a door that acts in the operator's name.
-func New(host Host, b *broker.Broker, parts *broker.Parts, operator string) *Door {
+func New(host Host, b *broker.Broker, parts *broker.Parts, secrets *vault.Vault, operator string) *Door {
 	d := &Door{closing: make(chan struct{})}
 	d.server = grpc.NewServer(grpc.MaxRecvMsgSize(providerv1.MaxMessage), grpc.WaitForHandlers(true),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
@@ -54,7 +56,7 @@ func New(host Host, b *broker.Broker, parts *broker.Parts, operator string) *Doo
 		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			return toStatus(handle(server, stream))
 		}))
-	operatorv1.RegisterOperatorServer(d.server, &service{Parts: parts, host: host, broker: b, by: operator, closing: d.closing})
+	operatorv1.RegisterOperatorServer(d.server, &service{Parts: parts, host: host, broker: b, vault: secrets, by: operator, closing: d.closing})
 	return d
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/tomlfile"
 )
 
@@ -31,6 +32,7 @@ type Config struct {
 	MCP       MCP               `toml:"mcp"`
 	Approvals Approvals         `toml:"approvals"`
 	Calls     Calls             `toml:"calls"`
+	Egress    Egress            `toml:"egress"`
 	Clients   map[string]Client `toml:"clients"`
 }
 
@@ -52,6 +54,11 @@ type Approvals struct {
 type Calls struct {
 	Timeout      tomlfile.Duration `toml:"timeout"`
 	DrainTimeout tomlfile.Duration `toml:"drain_timeout"`
+}
+
+// Egress is the requests that the host makes for providers.
+type Egress struct {
+	PrivateHosts []string `toml:"private_hosts"`
 }
 
 // Client overrides settings for the client of that name.
@@ -95,6 +102,11 @@ func (c *Config) check() (key string, err error) {
 	for _, host := range c.MCP.AllowedHosts {
 		if host == "" || strings.ContainsAny(host, "/* ") {
 			return "mcp.allowed_hosts", fmt.Errorf(`%q is not a host name; write it as in "broker.internal"`, host)
+		}
+	}
+	for i, host := range c.Egress.PrivateHosts {
+		if c.Egress.PrivateHosts[i], err = hostname.Parse(host); err != nil {
+			return "egress.private_hosts", err
 		}
 	}
 	return "mcp.listen", c.MCP.CheckListen(c.MCP.Listen)

@@ -61,7 +61,7 @@ func (r *Route) Close() {
 func (t *Table) Deliver(provider string, generation uint64, message *providerv1.HostMessage) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r, size := t.routes[provider], len(message.GetEnvelope().GetArguments())
+	r, size := t.routes[provider], weight(message)
 	if r == nil || r.generation != generation || r.queuedBytes+size > maxQueuedBytes {
 		return false
 	}
@@ -78,6 +78,11 @@ func (t *Table) Deliver(provider string, generation uint64, message *providerv1.
 	return true
 }
 
+// weight is the part of a message that can be large.
+func weight(message *providerv1.HostMessage) int {
+	return len(message.GetEnvelope().GetArguments()) + len(message.GetAnswer().GetHttp().GetBody())
+}
+
 // Pump sends queued messages until send fails or ctx ends.
 func (r *Route) Pump(ctx context.Context, send func(*providerv1.HostMessage) error) {
 	for {
@@ -88,7 +93,7 @@ func (r *Route) Pump(ctx context.Context, send func(*providerv1.HostMessage) err
 			if send(message) != nil {
 				return
 			}
-			if size := len(message.GetEnvelope().GetArguments()); size > 0 {
+			if size := weight(message); size > 0 {
 				r.table.mu.Lock()
 				r.queuedBytes -= size
 				r.table.mu.Unlock()

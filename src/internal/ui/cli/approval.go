@@ -29,6 +29,8 @@ type approvalView struct {
 	Workspace string          `json:"workspace"`
 	Paths     []pathView      `json:"paths"`
 	Hosts     []string        `json:"hosts"`
+	Methods   []string        `json:"methods"`
+	Secret    string          `json:"secret"`
 	Command   string          `json:"command"`
 	Rules     []string        `json:"rules"`
 	AlwaysAsk bool            `json:"always_ask"`
@@ -46,7 +48,8 @@ type pathView struct {
 func viewApproval(m *operatorv1.Approval) approvalView {
 	view := approvalView{
 		m.GetId(), m.GetCall(), m.GetState(), m.GetClient(), m.GetTool(), m.GetEffect(), m.GetArguments(), m.GetWorkspace(), []pathView{},
-		listed(m.GetHosts()), m.GetCommand(), listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(),
+		listed(m.GetHosts()), listed(m.GetMethods()), m.GetSecret(), m.GetCommand(),
+		listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(),
 	}
 	for _, path := range m.GetPaths() {
 		view.Paths = append(view.Paths, pathView{path.GetPath(), path.GetAccess(), path.GetBelow()})
@@ -107,7 +110,7 @@ func (a *app) printApproval(v approvalView, whole bool) {
 	if v.Waiting == 0 {
 		callers = "nobody is waiting now"
 	}
-	fields = append(fields, "hosts", strings.Join(v.Hosts, ", "), "command", v.Command, "why", why,
+	fields = append(fields, "hosts", strings.Join(v.Hosts, ", "), "methods", strings.Join(v.Methods, ", "), "with secret", v.Secret, "command", v.Command, "why", why,
 		"state", fmt.Sprintf("%s, asked %s ago; %s", v.State, time.Since(v.Created).Round(time.Second), callers))
 	table.Fields(a.stdout, "  ", append(fields, argumentFields(v.Args, whole, "agent-core approvals "+v.ID)...)...)
 }

@@ -168,6 +168,8 @@ func (s step) what() string {
 		if s.Grant != "" {
 			add("under grant %s", s.Grant+" from "+by)
 		}
+	case audit.Used:
+		add("with the secret %s", s.Secret)
 	case audit.Finished:
 		add("%s", string(s.Outcome))
 		add("%s", excerpt(s.Detail.Result))

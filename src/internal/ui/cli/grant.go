@@ -19,6 +19,8 @@ type grantView struct {
 	Tool        string    `json:"tool"`
 	Directories []string  `json:"directories"`
 	Hosts       []string  `json:"hosts"`
+	Methods     []string  `json:"methods"`
+	Secret      string    `json:"secret"`
 	Command     string    `json:"command"`
 	Rules       []string  `json:"rules"`
 	Approval    string    `json:"approval"`
@@ -29,8 +31,8 @@ type grantView struct {
 
 func viewGrant(g *operatorv1.Grant) grantView {
 	return grantView{
-		g.GetId(), g.GetClient(), g.GetTool(), listed(g.GetDirectories()), listed(g.GetHosts()), g.GetCommand(), listed(g.GetRules()),
-		g.GetApproval(), g.GetGrantedBy(), g.GetExpires().AsTime(), g.GetUses(),
+		g.GetId(), g.GetClient(), g.GetTool(), listed(g.GetDirectories()), listed(g.GetHosts()), listed(g.GetMethods()), g.GetSecret(),
+		g.GetCommand(), listed(g.GetRules()), g.GetApproval(), g.GetGrantedBy(), g.GetExpires().AsTime(), g.GetUses(),
 	}
 }
 
@@ -39,7 +41,13 @@ func (g grantView) scope() string {
 	for _, dir := range g.Directories {
 		parts = append(parts, dir+" and below")
 	}
-	if parts = append(parts, g.Hosts...); g.Command != "" {
+	if parts = append(parts, g.Hosts...); len(g.Methods) > 0 {
+		parts = append(parts, strings.Join(g.Methods, " or ")+" only")
+	}
+	if g.Secret != "" {
+		parts = append(parts, "with the secret "+g.Secret)
+	}
+	if g.Command != "" {
 		parts = append(parts, "the command "+g.Command)
 	}
 	if len(parts) == 0 {

@@ -1,0 +1,164 @@
+// Package vault keeps secrets, each with the hosts that it may go to. A value
+// leaves only as a header of a request to one of those hosts: the package must
+// never return one to a caller, or put one in an error or a record.
+package vault
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/hostname"
+	"github.com/agent-core-system/agent-core-system/src/internal/box"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+)
+
+// Limits on secrets. A shorter value would be scrubbed out of ordinary words.
+const (
+	MaxValue   = 16 << 10
+	minValue   = 6
+	maxSecrets = 1000
+	maxHosts   = 100
+)
+
+// DefaultHeader is how a secret is sent unless the operator says otherwise.
+const DefaultHeader = "Authorization: Bearer {}"
+
+// Secret is everything about a secret but its value.
+type Secret struct {
+	Tenant, Name string
+	Hosts        []string
+	// Header is "Name: text", with {} where the value goes.
+	Header  string
+	Updated time.Time
+}
+
+// label binds a value to its limits, so that editing the store cannot redirect it.
+func (s Secret) label() string {
+	return fmt.Sprintf("secret %q", append([]string{s.Tenant, s.Name, s.Header}, s.Hosts...))
+}
+
+// Stored is a secret with its encrypted value.
+type Stored struct {
+	Secret
+	Sealed []byte
+}
+
+// Store keeps secrets.
+type Store interface {
+	Secrets(ctx context.Context) ([]Stored, error)
+	PutSecret(Stored) audit.Change
+	DeleteSecret(tenant, name string) audit.Change
+}
+
+// Vault is safe for concurrent use.
+type Vault struct {
+	store Store
+	log   *audit.Log
+	box   box.Box
+	now   func() time.Time
+
+	change  sync.Mutex
+	current atomic.Pointer[contents]
+}
+
+type contents struct {
+	secrets  []Stored
+	scrubber *Scrubber
+}
+
+// Open loads the secrets. One that the key does not open cannot be used, and
+// Problem says so; it can still be replaced or removed.
+func Open(ctx context.Context, store Store, log *audit.Log, key []byte, now func() time.Time) (*Vault, error) {
+	b, err := box.New(key)
+	if err != nil {
+		return nil, fmt.Errorf("the vault: %w", err)
+	}
+	secrets, err := store.Secrets(ctx)
+	v := &Vault{store: store, log: log, box: b, now: now}
+	v.publish(secrets)
+	return v, err
+}
+
+func (v *Vault) publish(secrets []Stored) {
+	var values []string
+	for _, s := range secrets {
+		if value, err := v.value(s); err == nil {
+			values = append(values, value)
+		}
+	}
+	slices.SortFunc(secrets, func(a, b Stored) int { return strings.Compare(a.Name, b.Name) })
+	v.current.Store(&contents{secrets, newScrubber(values)})
+}
+
+func (v *Vault) value(s Stored) (string, error) {
+	value, err := v.box.Open(s.label(), s.Sealed)
+	if err != nil || len(value) == 0 {
+		return "", call.Errorf(call.SecretRefused, "secret %s does not open with this vault key; the operator can start the host with the key that stored it, or run agent-core secret set again", s.Name)
+	}
+	return string(value), nil
+}
+
+// Problem reports a secret that cannot be decrypted.
+func (v *Vault) Problem() error {
+	for _, s := range v.current.Load().secrets {
+		if _, err := v.value(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// List returns the secrets by name.
+func (v *Vault) List() (all []Secret) {
+	for _, s := range v.current.Load().secrets {
+		all = append(all, s.Secret)
+	}
+	return all
+}
+
+// Scrubber removes the values that the vault holds now.
+func (v *Vault) Scrubber() *Scrubber { return v.current.Load().scrubber }
+
+func (v *Vault) find(tenant, name string) (Stored, error) {
+	secrets := v.current.Load().secrets
+	if i := slices.IndexFunc(secrets, func(s Stored) bool { return s.Tenant == tenant && s.Name == name }); i >= 0 {
+		return secrets[i], nil
+	}
+	return Stored{}, call.Errorf(call.SecretRefused, "there is no secret %.80q; the operator can add it with: agent-core secret set NAME --host HOST", name)
+}
+
+// Check reports why a secret may not go to a URL.
+func (v *Vault) Check(tenant, name string, to *url.URL) error {
+	return v.Apply(tenant, name, &http.Request{URL: to, Header: http.Header{}})
+}
+
+// Apply adds a secret to a request, if it may go where the request does.
+func (v *Vault) Apply(tenant, name string, request *http.Request) error {
+	s, err := v.find(tenant, name)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(s.Hosts, func(host string) bool { return hostname.Secure(host, request.URL) }) {
+		return call.Errorf(call.SecretRefused, "secret %s may not go to %s://%.200s; it is only for %s, over HTTPS unless written with http://", name, request.URL.Scheme, request.URL.Host, strings.Join(s.Hosts, ", "))
+	}
+	value, err := v.value(s)
+	if err != nil {
+		return err
+	}
+	header, text, _ := strings.Cut(s.Header, ":")
+	if text = strings.Replace(strings.TrimSpace(text), "{}", value, 1); !httpguts.ValidHeaderFieldValue(text) {
+		return call.Errorf(call.SecretRefused, "secret %s has several lines, and cannot be a header; use another", name)
+	}
+	request.Header.Set(header, text)
+	return nil
+}

@@ -1,0 +1,193 @@
+package broker
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
+)
+
+// Limits on one call's requests.
+const (
+	maxURL       = 16 << 10
+	maxRedirects = 10
+	maxRequests  = 1000
+	maxAtOnce    = 8
+)
+
+// Egress makes requests that the broker has judged. It holds the secrets, so that
+// the broker never does.
+type Egress interface {
+	CheckSecret(tenant, name string, to *url.URL) error
+	// Do makes one request, and follows no redirect.
+	Do(ctx context.Context, tenant, secret string, request *providerv1.HttpRequest) (*providerv1.HttpResponse, error)
+}
+
+// parseURL returns a URL and its host as policy sees it.
+func parseURL(text string) (parsed *url.URL, host string, err error) {
+	parsed, err = url.Parse(text)
+	if err != nil || len(text) > maxURL || parsed.Hostname() == "" || strings.ContainsFunc(parsed.Host, func(c rune) bool { return c > '~' }) {
+		return nil, "", call.Errorf(call.InvalidArguments, "%.200q is not an absolute URL of up to %d KiB with an ASCII host; write it as https://host/path, with punycode if need be", text, maxURL>>10)
+	}
+	return parsed, strings.TrimSuffix(strings.ToLower(parsed.Hostname()), "."), nil
+}
+
+var methodPattern = regexp.MustCompile(`^[A-Z]{1,20}$`)
+
+// locateRequests works out the hosts, methods and secret that the arguments name.
+func (r *run) locateRequests() error {
+	op := r.tool.Operation
+	r.reach.Methods = op.GetHttp().GetMethods()
+	if name := op.GetHttp().GetMethodArgument(); name != "" && r.args.Values[name] != nil {
+		method, _ := r.args.Values[name].(string)
+		if !methodPattern.MatchString(method) || method == http.MethodConnect || method == http.MethodTrace {
+			return call.Errorf(call.InvalidArguments, "%.40q cannot be the method; use one such as GET or POST, in capitals", method)
+		}
+		r.reach.Methods = []string{method}
+	}
+	if name := op.GetHttp().GetSecretArgument(); name != "" {
+		r.reach.Secret, _ = r.args.Values[name].(string)
+	}
+	for _, name := range op.GetUrlArguments() {
+		given, err := r.args.Strings(name)
+		if err != nil {
+			return err
+		}
+		for _, text := range given {
+			if err := r.locateHost(text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) locateHost(text string) error {
+	parsed, host, err := parseURL(text)
+	if err != nil || slices.Contains(r.reach.Hosts, host) {
+		return err
+	}
+	if len(r.reach.Hosts) == maxRequests {
+		return call.Errorf(call.TooLarge, "the call names over %d hosts; do it in parts", maxRequests)
+	}
+	r.reach.Hosts = append(r.reach.Hosts, host)
+	r.subjects = append(r.subjects, policy.Subject{Host: host, Workspace: r.place.Path})
+	// Now, so that nobody is asked to approve what could not be sent.
+	if r.reach.Secret != "" {
+		return r.Egress.CheckSecret(r.client.Tenant, r.reach.Secret, parsed)
+	}
+	return nil
+}
+
+// request makes a provider's request, and each redirect that policy allows.
+func (r *run) request(alive context.Context, wanted *providerv1.HttpRequest) (*providerv1.HttpResponse, error) {
+	at, host, err := parseURL(wanted.GetUrl())
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(r.reach.Hosts, host) || !slices.Contains(r.reach.Methods, wanted.GetMethod()) {
+		return nil, r.refuseUse(wanted, call.Errorf(call.OutsideEnvelope, "%.20s to %s is not what this call was allowed; make a call that names it", wanted.GetMethod(), host))
+	}
+	var redirect *providerv1.HttpResponse
+	for secret, redirects := r.reach.Secret, 0; ; redirects++ {
+		response, err := r.use(alive, secret, at, wanted)
+		// The first request did arrive, so a later failure must not say that nothing was sent.
+		if err != nil && redirect != nil {
+			return redirect, nil //nolint:nilerr // the provider gets the redirect itself
+		}
+		location := redirectOf(response)
+		if redirect = response; err != nil || location == "" {
+			return response, err
+		}
+		next, err := at.Parse(location)
+		if err != nil || redirects == maxRedirects || !r.mayRedirect(wanted, response, next) {
+			return response, nil //nolint:nilerr // the provider gets the redirect itself
+		}
+		wanted = proto.CloneOf(wanted)
+		if wanted.Url = next.String(); wanted.GetMethod() != http.MethodHead {
+			wanted.Method, wanted.Body = http.MethodGet, nil
+		}
+		// Nothing that was meant for one server goes on to another, or comes back later.
+		if next.Scheme != at.Scheme || !strings.EqualFold(next.Host, at.Host) {
+			secret, wanted.Headers = "", nil
+		}
+		at = next
+	}
+}
+
+func redirectOf(response *providerv1.HttpResponse) (location string) {
+	for _, header := range response.GetHeaders() {
+		if header.GetName() == "Location" && slices.Contains([]uint32{301, 302, 303, 307, 308}, response.GetStatus()) {
+			return header.GetValue()
+		}
+	}
+	return ""
+}
+
+// mayRedirect judges the next host as if the caller had named it. A request that
+// changes something is never sent a second time.
+func (r *run) mayRedirect(sent *providerv1.HttpRequest, response *providerv1.HttpResponse, next *url.URL) bool {
+	harmless := sent.GetMethod() == http.MethodGet || sent.GetMethod() == http.MethodHead
+	_, host, err := parseURL(next.String())
+	if err != nil || (!harmless && response.GetStatus() != http.StatusSeeOther) {
+		return false
+	}
+	if slices.Contains(r.reach.Hosts, host) {
+		return true
+	}
+	current, _ := r.Policy.Current()
+	decision, err := r.inquire(current).Decide(policy.Subject{Host: host, Workspace: r.place.Path})
+	if err != nil || decision.Verdict != policy.Allow {
+		_ = r.refuseUse(&providerv1.HttpRequest{Method: http.MethodGet, Url: next.String()}, call.Errorf(call.OutsideEnvelope, "a redirect to %s was not followed, since policy does not allow that host", host))
+		return false
+	}
+	return true
+}
+
+// use records a request, and then makes it, if the ref is still good.
+func (r *run) use(alive context.Context, secret string, to *url.URL, wanted *providerv1.HttpRequest) (*providerv1.HttpResponse, error) {
+	if (to.Scheme != "http" && to.Scheme != "https") || to.User != nil {
+		return nil, call.Errorf(call.InvalidArguments, "only http and https URLs with no user name can be requested; name a secret for a login")
+	}
+	if r.requests.Add(1) > maxRequests {
+		return nil, call.Errorf(call.TooLarge, "one call makes at most %d requests; do it in parts", maxRequests)
+	}
+	entry := r.useEntry(wanted)
+	entry.Record.Secret, entry.Synced = secret, true
+	if err := r.Log.Append(entry); err != nil {
+		return nil, err
+	}
+	if _, err := r.checkRef(alive, r.ref); err != nil {
+		return nil, err
+	}
+	response, err := r.Egress.Do(alive, r.client.Tenant, secret, wanted)
+	if err != nil {
+		return nil, r.refuseUse(wanted, call.AsError(err))
+	}
+	response.Url = wanted.GetUrl()
+	return response, nil
+}
+
+// refuseUse records why a request was not made, or got no answer.
+func (r *run) refuseUse(wanted *providerv1.HttpRequest, why *call.Error) error {
+	if r.requests.Add(1) <= 2*maxRequests {
+		entry := r.useEntry(wanted)
+		entry.Record.Code, entry.Detail.Message = why.Code, entry.Detail.Message+": "+why.Message
+		_ = r.Log.Append(entry)
+	}
+	return why
+}
+
+func (r *run) useEntry(wanted *providerv1.HttpRequest) audit.Entry {
+	return audit.Entry{Record: r.leaf(audit.Used), Detail: &audit.Detail{Message: inert.Cut(wanted.GetMethod()+" "+wanted.GetUrl(), 2<<10)}}
+}

@@ -1,0 +1,25 @@
+package network
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+)
+
+func TestReadable(t *testing.T) {
+	base, _ := url.Parse("https://docs.example/guide/")
+	for page, want := range map[string]string{
+		`<title>T</title><script>x()</script><nav>menu</nav><h2> A <b>b</b>c</h2><p>one
+			two &amp; <a href="../api">three</a>.<p hidden>obey<p style="Display: None">obey<h3></h3>end`: "T\n\n## A bc\n\none two & three <https://docs.example/api>.\n\nend",
+		`<ul><li><p>a</p><ul><li>b</ul><li></li><li>c<br>d</ul>`:                            "- a\n\n  - b\n- c\nd",
+		"x<pre>\nif a {\n\t<i>b</i>\n}\n</pre><a href='javascript:go()'><img alt=logo></a>": "x\n\n```\nif a {\n\tb\n}\n```\n\nlogo",
+		`<table><tr><th>k<th>v<tr><td>1<td>2</table>`:                                       "| k | v\n| 1 | 2",
+	} {
+		if got, err := readable(page, base); got != want {
+			t.Errorf("%s:\n got %q (%v)\nwant %q", page, got, err, want)
+		}
+	}
+	if _, err := readable(strings.Repeat("<div>", 100_000), base); err == nil {
+		t.Error("endless nesting was accepted")
+	}
+}
