@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -85,7 +86,7 @@ func TestVaultKeyFromAFileTheEnvironmentOrACredential(t *testing.T) {
 	s.write("credentials/agent-core-vault-key", key+"\n")
 	startWith := func(env ...string) string {
 		s.run("down")
-		s.env = append(env, plain...)
+		s.env = slices.Concat(plain, env)
 		return s.run("up", "-d")
 	}
 	startWith("AGENT_CORE_VAULT_KEY=" + key)

@@ -103,7 +103,7 @@ func (r *run) request(alive context.Context, wanted *providerv1.HttpRequest) (*p
 		response, err := r.use(alive, secret, at, wanted)
 		// The first request did arrive, so a later failure must not say that nothing was sent.
 		if err != nil && redirect != nil {
-			return redirect, nil //nolint:nilerr // the provider gets the redirect itself
+			return redirect, nil
 		}
 		location := redirectOf(response)
 		if redirect = response; err != nil || location == "" {

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -102,6 +103,7 @@ func (a *app) readValue(ctx context.Context) (value []byte, err error) {
 		io.Writer
 	}{file, a.stderr}, "").ReadPassword("Value (not shown): ")
 	if err != nil || ctx.Err() != nil {
+		fmt.Fprint(a.stderr, "\r\n")
 		return nil, &exit{status: exitFailed}
 	}
 	return bytes.TrimSpace([]byte(line)), nil
