@@ -50,7 +50,7 @@ func TestAgentUsesASecretThatNothingEverShows(t *testing.T) {
 	s := newSite(t)
 	s.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})))
 	s.env = append(s.env, "SSL_CERT_FILE="+s.root+"/ca.pem")
-	s.up()
+	s.up().trust("127.0.0.1")
 	s.setSecret("\uFEFF"+first+"\r\n", "set", "api", "--host", api.Listener.Addr().String())
 	a, post := s.connect(s.overStdio("agent", "ws"), "2025-11-25"), `{"url":"`+api.URL+`/items","method":"POST","body":"b","secret":"api"}`
 

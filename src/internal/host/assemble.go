@@ -16,6 +16,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/diagnostic"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
@@ -61,6 +62,7 @@ func (h *host) assemble(ctx context.Context) error {
 	if err := p.Log.Append(policyLoaded(current)); err != nil {
 		return err
 	}
+	p.Labels = label.NewLedger(db, p.Log)
 	p.Desk = approval.NewDesk(db, p.Log, approval.Settings{
 		Expiry: h.config.Approvals.Expiry.Duration, MaxPending: h.config.Approvals.MaxPending, Exposes: p.Workspaces.Exposes,
 	}, p.Now)

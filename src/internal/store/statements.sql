@@ -148,3 +148,16 @@ ON CONFLICT (tenant, name) DO UPDATE SET hosts = $3, header = $4, value = $5, up
 
 -- name: delete_secret
 DELETE FROM secrets WHERE tenant = $1 AND name = $2;
+
+-- name: labels
+SELECT label, call, tool, payload FROM labels WHERE principal = $1 AND scope = $2 ORDER BY seq;
+
+-- name: add_label
+INSERT INTO labels (tenant, principal, scope, label, call, tool, payload) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING;
+
+-- name: trim_labels
+DELETE FROM labels WHERE principal = $1 AND scope = $2 AND label = $3
+  AND seq NOT IN (SELECT seq FROM labels WHERE principal = $1 AND scope = $2 AND label = $3 ORDER BY seq DESC LIMIT $4);
+
+-- name: clear_labels
+DELETE FROM labels WHERE principal = $1;

@@ -1392,6 +1392,50 @@ func (x *UnfreezeRequest) GetName() string {
 	return ""
 }
 
+type ClearLabelsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClearLabelsRequest) Reset() {
+	*x = ClearLabelsRequest{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClearLabelsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClearLabelsRequest) ProtoMessage() {}
+
+func (x *ClearLabelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClearLabelsRequest.ProtoReflect.Descriptor instead.
+func (*ClearLabelsRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ClearLabelsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type Withdrawn struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Calls         uint32                 `protobuf:"varint,1,opt,name=calls,proto3" json:"calls,omitempty"`
@@ -1403,7 +1447,7 @@ type Withdrawn struct {
 
 func (x *Withdrawn) Reset() {
 	*x = Withdrawn{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1459,7 @@ func (x *Withdrawn) String() string {
 func (*Withdrawn) ProtoMessage() {}
 
 func (x *Withdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1472,7 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
 func (*Withdrawn) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{25}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Withdrawn) GetCalls() uint32 {
@@ -1465,7 +1509,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1521,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1534,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Secret) GetName() string {
@@ -1534,7 +1578,7 @@ type SetSecretRequest struct {
 
 func (x *SetSecretRequest) Reset() {
 	*x = SetSecretRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1590,7 @@ func (x *SetSecretRequest) String() string {
 func (*SetSecretRequest) ProtoMessage() {}
 
 func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1603,7 @@ func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSecretRequest.ProtoReflect.Descriptor instead.
 func (*SetSecretRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SetSecretRequest) GetName() string {
@@ -1600,7 +1644,7 @@ type RotateSecretRequest struct {
 
 func (x *RotateSecretRequest) Reset() {
 	*x = RotateSecretRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1656,7 @@ func (x *RotateSecretRequest) String() string {
 func (*RotateSecretRequest) ProtoMessage() {}
 
 func (x *RotateSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1669,7 @@ func (x *RotateSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateSecretRequest.ProtoReflect.Descriptor instead.
 func (*RotateSecretRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RotateSecretRequest) GetName() string {
@@ -1651,7 +1695,7 @@ type RemoveSecretRequest struct {
 
 func (x *RemoveSecretRequest) Reset() {
 	*x = RemoveSecretRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +1707,7 @@ func (x *RemoveSecretRequest) String() string {
 func (*RemoveSecretRequest) ProtoMessage() {}
 
 func (x *RemoveSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1720,7 @@ func (x *RemoveSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSecretRequest.ProtoReflect.Descriptor instead.
 func (*RemoveSecretRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RemoveSecretRequest) GetName() string {
@@ -1694,7 +1738,7 @@ type ListSecretsRequest struct {
 
 func (x *ListSecretsRequest) Reset() {
 	*x = ListSecretsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +1750,7 @@ func (x *ListSecretsRequest) String() string {
 func (*ListSecretsRequest) ProtoMessage() {}
 
 func (x *ListSecretsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +1763,7 @@ func (x *ListSecretsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSecretsRequest.ProtoReflect.Descriptor instead.
 func (*ListSecretsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
 }
 
 type ListSecretsResponse struct {
@@ -1731,7 +1775,7 @@ type ListSecretsResponse struct {
 
 func (x *ListSecretsResponse) Reset() {
 	*x = ListSecretsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +1787,7 @@ func (x *ListSecretsResponse) String() string {
 func (*ListSecretsResponse) ProtoMessage() {}
 
 func (x *ListSecretsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +1800,7 @@ func (x *ListSecretsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSecretsResponse.ProtoReflect.Descriptor instead.
 func (*ListSecretsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListSecretsResponse) GetSecrets() []*Secret {
@@ -1775,7 +1819,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1787,7 +1831,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1800,7 +1844,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListToolsRequest) GetClientId() string {
@@ -1824,7 +1868,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +1880,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +1893,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Tool) GetName() string {
@@ -1902,7 +1946,7 @@ type WatchToolsRequest struct {
 
 func (x *WatchToolsRequest) Reset() {
 	*x = WatchToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1914,7 +1958,7 @@ func (x *WatchToolsRequest) String() string {
 func (*WatchToolsRequest) ProtoMessage() {}
 
 func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1927,7 +1971,7 @@ func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchToolsRequest.ProtoReflect.Descriptor instead.
 func (*WatchToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 type ToolsChanged struct {
@@ -1938,7 +1982,7 @@ type ToolsChanged struct {
 
 func (x *ToolsChanged) Reset() {
 	*x = ToolsChanged{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +1994,7 @@ func (x *ToolsChanged) String() string {
 func (*ToolsChanged) ProtoMessage() {}
 
 func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2007,7 @@ func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolsChanged.ProtoReflect.Descriptor instead.
 func (*ToolsChanged) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 type CallRequest struct {
@@ -1978,7 +2022,7 @@ type CallRequest struct {
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2034,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2047,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CallRequest) GetKind() isCallRequest_Kind {
@@ -2043,14 +2087,16 @@ type CallStart struct {
 	// If the directory is in none, the only workspace will do.
 	AnyDirectory bool `protobuf:"varint,5,opt,name=any_directory,json=anyDirectory,proto3" json:"any_directory,omitempty"`
 	// How long to wait for an approval; the client's setting if absent.
-	Hold          *durationpb.Duration `protobuf:"bytes,6,opt,name=hold,proto3" json:"hold,omitempty"`
+	Hold *durationpb.Duration `protobuf:"bytes,6,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Names one run of an agent. Labels belong to it or, if it is empty, to the client's token.
+	Launch        string `protobuf:"bytes,7,opt,name=launch,proto3" json:"launch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallStart) Reset() {
 	*x = CallStart{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2108,7 @@ func (x *CallStart) String() string {
 func (*CallStart) ProtoMessage() {}
 
 func (x *CallStart) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2121,7 @@ func (x *CallStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStart.ProtoReflect.Descriptor instead.
 func (*CallStart) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CallStart) GetClientId() string {
@@ -2120,6 +2166,13 @@ func (x *CallStart) GetHold() *durationpb.Duration {
 	return nil
 }
 
+func (x *CallStart) GetLaunch() string {
+	if x != nil {
+		return x.Launch
+	}
+	return ""
+}
+
 type CallEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -2133,7 +2186,7 @@ type CallEvent struct {
 
 func (x *CallEvent) Reset() {
 	*x = CallEvent{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2198,7 @@ func (x *CallEvent) String() string {
 func (*CallEvent) ProtoMessage() {}
 
 func (x *CallEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2211,7 @@ func (x *CallEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallEvent.ProtoReflect.Descriptor instead.
 func (*CallEvent) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CallEvent) GetKind() isCallEvent_Kind {
@@ -2213,7 +2266,7 @@ type CallProgress struct {
 
 func (x *CallProgress) Reset() {
 	*x = CallProgress{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2278,7 @@ func (x *CallProgress) String() string {
 func (*CallProgress) ProtoMessage() {}
 
 func (x *CallProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2291,7 @@ func (x *CallProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallProgress.ProtoReflect.Descriptor instead.
 func (*CallProgress) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CallProgress) GetMessage() string {
@@ -2274,7 +2327,7 @@ type CallResult struct {
 
 func (x *CallResult) Reset() {
 	*x = CallResult{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2286,7 +2339,7 @@ func (x *CallResult) String() string {
 func (*CallResult) ProtoMessage() {}
 
 func (x *CallResult) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2299,7 +2352,7 @@ func (x *CallResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResult.ProtoReflect.Descriptor instead.
 func (*CallResult) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CallResult) GetId() string {
@@ -2370,7 +2423,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2382,7 +2435,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2448,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Path) GetPath() string {
@@ -2443,14 +2496,15 @@ type Approval struct {
 	Expires *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires,proto3" json:"expires,omitempty"`
 	Methods []string               `protobuf:"bytes,17,rep,name=methods,proto3" json:"methods,omitempty"`
 	// The name of the secret that it would use.
-	Secret        string `protobuf:"bytes,18,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret        string    `protobuf:"bytes,18,opt,name=secret,proto3" json:"secret,omitempty"`
+	Sources       []*Source `protobuf:"bytes,19,rep,name=sources,proto3" json:"sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2462,7 +2516,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2475,7 +2529,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Approval) GetId() string {
@@ -2604,6 +2658,82 @@ func (x *Approval) GetSecret() string {
 	return ""
 }
 
+func (x *Approval) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+// Source is a call that brought private or untrusted data to the agent.
+type Source struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	Call          string                 `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
+	Tool          string                 `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	Target        string                 `protobuf:"bytes,4,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Source) Reset() {
+	*x = Source{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Source) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Source) ProtoMessage() {}
+
+func (x *Source) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Source.ProtoReflect.Descriptor instead.
+func (*Source) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *Source) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Source) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+func (x *Source) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Source) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
 type ListApprovalsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One approval, in any state. If empty, all that are pending.
@@ -2616,7 +2746,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2628,7 +2758,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2641,7 +2771,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListApprovalsRequest) GetId() string {
@@ -2669,7 +2799,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2681,7 +2811,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2694,7 +2824,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ApproveRequest) GetId() string {
@@ -2721,7 +2851,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2733,7 +2863,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2746,7 +2876,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ApproveResponse) GetApproval() *Approval {
@@ -2774,7 +2904,7 @@ type DenyRequest struct {
 
 func (x *DenyRequest) Reset() {
 	*x = DenyRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2786,7 +2916,7 @@ func (x *DenyRequest) String() string {
 func (*DenyRequest) ProtoMessage() {}
 
 func (x *DenyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2799,7 +2929,7 @@ func (x *DenyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyRequest.ProtoReflect.Descriptor instead.
 func (*DenyRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *DenyRequest) GetId() string {
@@ -2839,7 +2969,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2851,7 +2981,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2864,7 +2994,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Grant) GetId() string {
@@ -2966,7 +3096,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2978,7 +3108,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2991,7 +3121,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
 }
 
 type ListGrantsResponse struct {
@@ -3003,7 +3133,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3015,7 +3145,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3028,7 +3158,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -3047,7 +3177,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3059,7 +3189,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3072,7 +3202,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RevokeRequest) GetId() string {
@@ -3097,7 +3227,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3109,7 +3239,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3122,7 +3252,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListAuditRequest) GetClient() string {
@@ -3192,7 +3322,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3204,7 +3334,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3217,7 +3347,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *AuditEntry) GetId() string {
@@ -3335,7 +3465,7 @@ type ShowAuditRequest struct {
 
 func (x *ShowAuditRequest) Reset() {
 	*x = ShowAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3347,7 +3477,7 @@ func (x *ShowAuditRequest) String() string {
 func (*ShowAuditRequest) ProtoMessage() {}
 
 func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3360,7 +3490,7 @@ func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAuditRequest.ProtoReflect.Descriptor instead.
 func (*ShowAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{53}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ShowAuditRequest) GetId() string {
@@ -3383,7 +3513,7 @@ type AuditStory struct {
 
 func (x *AuditStory) Reset() {
 	*x = AuditStory{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3395,7 +3525,7 @@ func (x *AuditStory) String() string {
 func (*AuditStory) ProtoMessage() {}
 
 func (x *AuditStory) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3408,7 +3538,7 @@ func (x *AuditStory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditStory.ProtoReflect.Descriptor instead.
 func (*AuditStory) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{54}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *AuditStory) GetEntry() *AuditEntry {
@@ -3442,7 +3572,7 @@ type ExportAuditRequest struct {
 
 func (x *ExportAuditRequest) Reset() {
 	*x = ExportAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3454,7 +3584,7 @@ func (x *ExportAuditRequest) String() string {
 func (*ExportAuditRequest) ProtoMessage() {}
 
 func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3467,7 +3597,7 @@ func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportAuditRequest.ProtoReflect.Descriptor instead.
 func (*ExportAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{55}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ExportAuditRequest) GetDetails() bool {
@@ -3486,7 +3616,7 @@ type AuditChunk struct {
 
 func (x *AuditChunk) Reset() {
 	*x = AuditChunk{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3498,7 +3628,7 @@ func (x *AuditChunk) String() string {
 func (*AuditChunk) ProtoMessage() {}
 
 func (x *AuditChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3511,7 +3641,7 @@ func (x *AuditChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditChunk.ProtoReflect.Descriptor instead.
 func (*AuditChunk) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{56}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *AuditChunk) GetData() []byte {
@@ -3529,7 +3659,7 @@ type GetCheckpointRequest struct {
 
 func (x *GetCheckpointRequest) Reset() {
 	*x = GetCheckpointRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3541,7 +3671,7 @@ func (x *GetCheckpointRequest) String() string {
 func (*GetCheckpointRequest) ProtoMessage() {}
 
 func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3554,7 +3684,7 @@ func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*GetCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{57}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{59}
 }
 
 type Checkpoint struct {
@@ -3567,7 +3697,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3579,7 +3709,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3592,7 +3722,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{58}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Checkpoint) GetNote() string {
@@ -3693,6 +3823,8 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\rFreezeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"%\n" +
 	"\x0fUnfreezeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"(\n" +
+	"\x12ClearLabelsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"W\n" +
 	"\tWithdrawn\x12\x14\n" +
 	"\x05calls\x18\x01 \x01(\rR\x05calls\x12\x1c\n" +
@@ -3729,14 +3861,15 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\fToolsChanged\"O\n" +
 	"\vCallRequest\x128\n" +
 	"\x05start\x18\x01 \x01(\v2 .agentcore.operator.v1.CallStartH\x00R\x05startB\x06\n" +
-	"\x04kind\"\xcc\x01\n" +
+	"\x04kind\"\xe4\x01\n" +
 	"\tCallStart\x12\x1b\n" +
 	"\tclient_id\x18\x01 \x01(\tR\bclientId\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x03 \x01(\fR\targuments\x12\x1c\n" +
 	"\tdirectory\x18\x04 \x01(\tR\tdirectory\x12#\n" +
 	"\rany_directory\x18\x05 \x01(\bR\fanyDirectory\x12-\n" +
-	"\x04hold\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04hold\"\x93\x01\n" +
+	"\x04hold\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04hold\x12\x16\n" +
+	"\x06launch\x18\a \x01(\tR\x06launch\"\x93\x01\n" +
 	"\tCallEvent\x12A\n" +
 	"\bprogress\x18\x01 \x01(\v2#.agentcore.operator.v1.CallProgressH\x00R\bprogress\x12;\n" +
 	"\x06result\x18\x02 \x01(\v2!.agentcore.operator.v1.CallResultH\x00R\x06resultB\x06\n" +
@@ -3759,7 +3892,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\tR\x06access\x12\x14\n" +
-	"\x05below\x18\x03 \x01(\rR\x05below\"\x94\x04\n" +
+	"\x05below\x18\x03 \x01(\rR\x05below\"\xcd\x04\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\tR\x04call\x12\x14\n" +
@@ -3780,7 +3913,13 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\acreated\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
 	"\aexpires\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
 	"\amethods\x18\x11 \x03(\tR\amethods\x12\x16\n" +
-	"\x06secret\x18\x12 \x01(\tR\x06secret\"B\n" +
+	"\x06secret\x18\x12 \x01(\tR\x06secret\x127\n" +
+	"\asources\x18\x13 \x03(\v2\x1d.agentcore.operator.v1.SourceR\asources\"^\n" +
+	"\x06Source\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\tR\x04call\x12\x12\n" +
+	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x16\n" +
+	"\x06target\x18\x04 \x01(\tR\x06target\"B\n" +
 	"\x14ListApprovalsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bapproved\x18\x02 \x01(\bR\bapproved\"X\n" +
@@ -3854,7 +3993,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x14GetCheckpointRequest\" \n" +
 	"\n" +
 	"Checkpoint\x12\x12\n" +
-	"\x04note\x18\x01 \x01(\tR\x04note2\xbe\x15\n" +
+	"\x04note\x18\x01 \x01(\tR\x04note2\x97\x16\n" +
 	"\bOperator\x12O\n" +
 	"\x04Ping\x12\".agentcore.operator.v1.PingRequest\x1a#.agentcore.operator.v1.PingResponse\x12S\n" +
 	"\tGetStatus\x12'.agentcore.operator.v1.GetStatusRequest\x1a\x1d.agentcore.operator.v1.Status\x12O\n" +
@@ -3869,7 +4008,8 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\vListClients\x12).agentcore.operator.v1.ListClientsRequest\x1a*.agentcore.operator.v1.ListClientsResponse\x12\\\n" +
 	"\fRemoveClient\x12*.agentcore.operator.v1.RemoveClientRequest\x1a .agentcore.operator.v1.Withdrawn\x12P\n" +
 	"\x06Freeze\x12$.agentcore.operator.v1.FreezeRequest\x1a .agentcore.operator.v1.Withdrawn\x12Q\n" +
-	"\bUnfreeze\x12&.agentcore.operator.v1.UnfreezeRequest\x1a\x1d.agentcore.operator.v1.Client\x12S\n" +
+	"\bUnfreeze\x12&.agentcore.operator.v1.UnfreezeRequest\x1a\x1d.agentcore.operator.v1.Client\x12W\n" +
+	"\vClearLabels\x12).agentcore.operator.v1.ClearLabelsRequest\x1a\x1d.agentcore.operator.v1.Client\x12S\n" +
 	"\tSetSecret\x12'.agentcore.operator.v1.SetSecretRequest\x1a\x1d.agentcore.operator.v1.Secret\x12Y\n" +
 	"\fRotateSecret\x12*.agentcore.operator.v1.RotateSecretRequest\x1a\x1d.agentcore.operator.v1.Secret\x12Y\n" +
 	"\fRemoveSecret\x12*.agentcore.operator.v1.RemoveSecretRequest\x1a\x1d.agentcore.operator.v1.Secret\x12d\n" +
@@ -3901,7 +4041,7 @@ func file_agentcore_operator_v1_operator_proto_rawDescGZIP() []byte {
 	return file_agentcore_operator_v1_operator_proto_rawDescData
 }
 
-var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_agentcore_operator_v1_operator_proto_goTypes = []any{
 	(*PingRequest)(nil),             // 0: agentcore.operator.v1.PingRequest
 	(*PingResponse)(nil),            // 1: agentcore.operator.v1.PingResponse
@@ -3928,138 +4068,143 @@ var file_agentcore_operator_v1_operator_proto_goTypes = []any{
 	(*RemoveClientRequest)(nil),     // 22: agentcore.operator.v1.RemoveClientRequest
 	(*FreezeRequest)(nil),           // 23: agentcore.operator.v1.FreezeRequest
 	(*UnfreezeRequest)(nil),         // 24: agentcore.operator.v1.UnfreezeRequest
-	(*Withdrawn)(nil),               // 25: agentcore.operator.v1.Withdrawn
-	(*Secret)(nil),                  // 26: agentcore.operator.v1.Secret
-	(*SetSecretRequest)(nil),        // 27: agentcore.operator.v1.SetSecretRequest
-	(*RotateSecretRequest)(nil),     // 28: agentcore.operator.v1.RotateSecretRequest
-	(*RemoveSecretRequest)(nil),     // 29: agentcore.operator.v1.RemoveSecretRequest
-	(*ListSecretsRequest)(nil),      // 30: agentcore.operator.v1.ListSecretsRequest
-	(*ListSecretsResponse)(nil),     // 31: agentcore.operator.v1.ListSecretsResponse
-	(*ListToolsRequest)(nil),        // 32: agentcore.operator.v1.ListToolsRequest
-	(*Tool)(nil),                    // 33: agentcore.operator.v1.Tool
-	(*WatchToolsRequest)(nil),       // 34: agentcore.operator.v1.WatchToolsRequest
-	(*ToolsChanged)(nil),            // 35: agentcore.operator.v1.ToolsChanged
-	(*CallRequest)(nil),             // 36: agentcore.operator.v1.CallRequest
-	(*CallStart)(nil),               // 37: agentcore.operator.v1.CallStart
-	(*CallEvent)(nil),               // 38: agentcore.operator.v1.CallEvent
-	(*CallProgress)(nil),            // 39: agentcore.operator.v1.CallProgress
-	(*CallResult)(nil),              // 40: agentcore.operator.v1.CallResult
-	(*Path)(nil),                    // 41: agentcore.operator.v1.Path
-	(*Approval)(nil),                // 42: agentcore.operator.v1.Approval
-	(*ListApprovalsRequest)(nil),    // 43: agentcore.operator.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),          // 44: agentcore.operator.v1.ApproveRequest
-	(*ApproveResponse)(nil),         // 45: agentcore.operator.v1.ApproveResponse
-	(*DenyRequest)(nil),             // 46: agentcore.operator.v1.DenyRequest
-	(*Grant)(nil),                   // 47: agentcore.operator.v1.Grant
-	(*ListGrantsRequest)(nil),       // 48: agentcore.operator.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),      // 49: agentcore.operator.v1.ListGrantsResponse
-	(*RevokeRequest)(nil),           // 50: agentcore.operator.v1.RevokeRequest
-	(*ListAuditRequest)(nil),        // 51: agentcore.operator.v1.ListAuditRequest
-	(*AuditEntry)(nil),              // 52: agentcore.operator.v1.AuditEntry
-	(*ShowAuditRequest)(nil),        // 53: agentcore.operator.v1.ShowAuditRequest
-	(*AuditStory)(nil),              // 54: agentcore.operator.v1.AuditStory
-	(*ExportAuditRequest)(nil),      // 55: agentcore.operator.v1.ExportAuditRequest
-	(*AuditChunk)(nil),              // 56: agentcore.operator.v1.AuditChunk
-	(*GetCheckpointRequest)(nil),    // 57: agentcore.operator.v1.GetCheckpointRequest
-	(*Checkpoint)(nil),              // 58: agentcore.operator.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil),   // 59: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 60: google.protobuf.Duration
-	(*providerv1.Content)(nil),      // 61: agentcore.provider.v1.Content
-	(*providerv1.Error)(nil),        // 62: agentcore.provider.v1.Error
+	(*ClearLabelsRequest)(nil),      // 25: agentcore.operator.v1.ClearLabelsRequest
+	(*Withdrawn)(nil),               // 26: agentcore.operator.v1.Withdrawn
+	(*Secret)(nil),                  // 27: agentcore.operator.v1.Secret
+	(*SetSecretRequest)(nil),        // 28: agentcore.operator.v1.SetSecretRequest
+	(*RotateSecretRequest)(nil),     // 29: agentcore.operator.v1.RotateSecretRequest
+	(*RemoveSecretRequest)(nil),     // 30: agentcore.operator.v1.RemoveSecretRequest
+	(*ListSecretsRequest)(nil),      // 31: agentcore.operator.v1.ListSecretsRequest
+	(*ListSecretsResponse)(nil),     // 32: agentcore.operator.v1.ListSecretsResponse
+	(*ListToolsRequest)(nil),        // 33: agentcore.operator.v1.ListToolsRequest
+	(*Tool)(nil),                    // 34: agentcore.operator.v1.Tool
+	(*WatchToolsRequest)(nil),       // 35: agentcore.operator.v1.WatchToolsRequest
+	(*ToolsChanged)(nil),            // 36: agentcore.operator.v1.ToolsChanged
+	(*CallRequest)(nil),             // 37: agentcore.operator.v1.CallRequest
+	(*CallStart)(nil),               // 38: agentcore.operator.v1.CallStart
+	(*CallEvent)(nil),               // 39: agentcore.operator.v1.CallEvent
+	(*CallProgress)(nil),            // 40: agentcore.operator.v1.CallProgress
+	(*CallResult)(nil),              // 41: agentcore.operator.v1.CallResult
+	(*Path)(nil),                    // 42: agentcore.operator.v1.Path
+	(*Approval)(nil),                // 43: agentcore.operator.v1.Approval
+	(*Source)(nil),                  // 44: agentcore.operator.v1.Source
+	(*ListApprovalsRequest)(nil),    // 45: agentcore.operator.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),          // 46: agentcore.operator.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 47: agentcore.operator.v1.ApproveResponse
+	(*DenyRequest)(nil),             // 48: agentcore.operator.v1.DenyRequest
+	(*Grant)(nil),                   // 49: agentcore.operator.v1.Grant
+	(*ListGrantsRequest)(nil),       // 50: agentcore.operator.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),      // 51: agentcore.operator.v1.ListGrantsResponse
+	(*RevokeRequest)(nil),           // 52: agentcore.operator.v1.RevokeRequest
+	(*ListAuditRequest)(nil),        // 53: agentcore.operator.v1.ListAuditRequest
+	(*AuditEntry)(nil),              // 54: agentcore.operator.v1.AuditEntry
+	(*ShowAuditRequest)(nil),        // 55: agentcore.operator.v1.ShowAuditRequest
+	(*AuditStory)(nil),              // 56: agentcore.operator.v1.AuditStory
+	(*ExportAuditRequest)(nil),      // 57: agentcore.operator.v1.ExportAuditRequest
+	(*AuditChunk)(nil),              // 58: agentcore.operator.v1.AuditChunk
+	(*GetCheckpointRequest)(nil),    // 59: agentcore.operator.v1.GetCheckpointRequest
+	(*Checkpoint)(nil),              // 60: agentcore.operator.v1.Checkpoint
+	(*timestamppb.Timestamp)(nil),   // 61: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 62: google.protobuf.Duration
+	(*providerv1.Content)(nil),      // 63: agentcore.provider.v1.Content
+	(*providerv1.Error)(nil),        // 64: agentcore.provider.v1.Error
 }
 var file_agentcore_operator_v1_operator_proto_depIdxs = []int32{
-	59, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
+	61, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
 	4,  // 1: agentcore.operator.v1.Status.providers:type_name -> agentcore.operator.v1.Provider
 	6,  // 2: agentcore.operator.v1.Status.policy:type_name -> agentcore.operator.v1.Policy
 	5,  // 3: agentcore.operator.v1.Provider.tools:type_name -> agentcore.operator.v1.ProviderTool
 	11, // 4: agentcore.operator.v1.ListWorkspacesResponse.workspaces:type_name -> agentcore.operator.v1.Workspace
 	16, // 5: agentcore.operator.v1.AddClientResponse.client:type_name -> agentcore.operator.v1.Client
 	16, // 6: agentcore.operator.v1.ListClientsResponse.clients:type_name -> agentcore.operator.v1.Client
-	59, // 7: agentcore.operator.v1.Secret.updated:type_name -> google.protobuf.Timestamp
-	26, // 8: agentcore.operator.v1.ListSecretsResponse.secrets:type_name -> agentcore.operator.v1.Secret
-	37, // 9: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
-	60, // 10: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
-	39, // 11: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
-	40, // 12: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
-	61, // 13: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
-	62, // 14: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
-	41, // 15: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
-	59, // 16: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
-	59, // 17: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
-	60, // 18: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
-	42, // 19: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
-	47, // 20: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
-	59, // 21: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	47, // 22: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
-	59, // 23: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	59, // 24: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	59, // 25: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	52, // 26: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
-	0,  // 27: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
-	2,  // 28: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
-	7,  // 29: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
-	9,  // 30: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
-	10, // 31: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
-	12, // 32: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
-	13, // 33: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
-	15, // 34: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
-	17, // 35: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
-	19, // 36: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
-	20, // 37: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
-	22, // 38: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
-	23, // 39: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
-	24, // 40: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
-	27, // 41: agentcore.operator.v1.Operator.SetSecret:input_type -> agentcore.operator.v1.SetSecretRequest
-	28, // 42: agentcore.operator.v1.Operator.RotateSecret:input_type -> agentcore.operator.v1.RotateSecretRequest
-	29, // 43: agentcore.operator.v1.Operator.RemoveSecret:input_type -> agentcore.operator.v1.RemoveSecretRequest
-	30, // 44: agentcore.operator.v1.Operator.ListSecrets:input_type -> agentcore.operator.v1.ListSecretsRequest
-	32, // 45: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
-	34, // 46: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
-	36, // 47: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
-	43, // 48: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
-	44, // 49: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
-	46, // 50: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
-	48, // 51: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
-	50, // 52: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
-	51, // 53: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
-	53, // 54: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
-	55, // 55: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
-	57, // 56: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
-	1,  // 57: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
-	3,  // 58: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
-	8,  // 59: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
-	4,  // 60: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
-	4,  // 61: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
-	11, // 62: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
-	14, // 63: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
-	11, // 64: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
-	18, // 65: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
-	16, // 66: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
-	21, // 67: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
-	25, // 68: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
-	25, // 69: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
-	16, // 70: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
-	26, // 71: agentcore.operator.v1.Operator.SetSecret:output_type -> agentcore.operator.v1.Secret
-	26, // 72: agentcore.operator.v1.Operator.RotateSecret:output_type -> agentcore.operator.v1.Secret
-	26, // 73: agentcore.operator.v1.Operator.RemoveSecret:output_type -> agentcore.operator.v1.Secret
-	31, // 74: agentcore.operator.v1.Operator.ListSecrets:output_type -> agentcore.operator.v1.ListSecretsResponse
-	33, // 75: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
-	35, // 76: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
-	38, // 77: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
-	42, // 78: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
-	45, // 79: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
-	42, // 80: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
-	49, // 81: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
-	47, // 82: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
-	52, // 83: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
-	54, // 84: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
-	56, // 85: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
-	58, // 86: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
-	57, // [57:87] is the sub-list for method output_type
-	27, // [27:57] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	61, // 7: agentcore.operator.v1.Secret.updated:type_name -> google.protobuf.Timestamp
+	27, // 8: agentcore.operator.v1.ListSecretsResponse.secrets:type_name -> agentcore.operator.v1.Secret
+	38, // 9: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
+	62, // 10: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
+	40, // 11: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
+	41, // 12: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
+	63, // 13: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
+	64, // 14: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
+	42, // 15: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
+	61, // 16: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
+	61, // 17: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
+	44, // 18: agentcore.operator.v1.Approval.sources:type_name -> agentcore.operator.v1.Source
+	62, // 19: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
+	43, // 20: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
+	49, // 21: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
+	61, // 22: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	49, // 23: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
+	61, // 24: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	61, // 25: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	61, // 26: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	54, // 27: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
+	0,  // 28: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
+	2,  // 29: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
+	7,  // 30: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
+	9,  // 31: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
+	10, // 32: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
+	12, // 33: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
+	13, // 34: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
+	15, // 35: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
+	17, // 36: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
+	19, // 37: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
+	20, // 38: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
+	22, // 39: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
+	23, // 40: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
+	24, // 41: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
+	25, // 42: agentcore.operator.v1.Operator.ClearLabels:input_type -> agentcore.operator.v1.ClearLabelsRequest
+	28, // 43: agentcore.operator.v1.Operator.SetSecret:input_type -> agentcore.operator.v1.SetSecretRequest
+	29, // 44: agentcore.operator.v1.Operator.RotateSecret:input_type -> agentcore.operator.v1.RotateSecretRequest
+	30, // 45: agentcore.operator.v1.Operator.RemoveSecret:input_type -> agentcore.operator.v1.RemoveSecretRequest
+	31, // 46: agentcore.operator.v1.Operator.ListSecrets:input_type -> agentcore.operator.v1.ListSecretsRequest
+	33, // 47: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
+	35, // 48: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
+	37, // 49: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
+	45, // 50: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
+	46, // 51: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
+	48, // 52: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
+	50, // 53: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
+	52, // 54: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
+	53, // 55: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
+	55, // 56: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
+	57, // 57: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
+	59, // 58: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
+	1,  // 59: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
+	3,  // 60: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
+	8,  // 61: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
+	4,  // 62: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
+	4,  // 63: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
+	11, // 64: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
+	14, // 65: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
+	11, // 66: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
+	18, // 67: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
+	16, // 68: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
+	21, // 69: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
+	26, // 70: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
+	26, // 71: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
+	16, // 72: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
+	16, // 73: agentcore.operator.v1.Operator.ClearLabels:output_type -> agentcore.operator.v1.Client
+	27, // 74: agentcore.operator.v1.Operator.SetSecret:output_type -> agentcore.operator.v1.Secret
+	27, // 75: agentcore.operator.v1.Operator.RotateSecret:output_type -> agentcore.operator.v1.Secret
+	27, // 76: agentcore.operator.v1.Operator.RemoveSecret:output_type -> agentcore.operator.v1.Secret
+	32, // 77: agentcore.operator.v1.Operator.ListSecrets:output_type -> agentcore.operator.v1.ListSecretsResponse
+	34, // 78: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
+	36, // 79: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
+	39, // 80: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
+	43, // 81: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
+	47, // 82: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
+	43, // 83: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
+	51, // 84: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
+	49, // 85: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
+	54, // 86: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
+	56, // 87: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
+	58, // 88: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
+	60, // 89: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
+	59, // [59:90] is the sub-list for method output_type
+	28, // [28:59] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_agentcore_operator_v1_operator_proto_init() }
@@ -4067,10 +4212,10 @@ func file_agentcore_operator_v1_operator_proto_init() {
 	if File_agentcore_operator_v1_operator_proto != nil {
 		return
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[36].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[37].OneofWrappers = []any{
 		(*CallRequest_Start)(nil),
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[38].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[39].OneofWrappers = []any{
 		(*CallEvent_Progress)(nil),
 		(*CallEvent_Result)(nil),
 	}
@@ -4080,7 +4225,7 @@ func file_agentcore_operator_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_operator_v1_operator_proto_rawDesc), len(file_agentcore_operator_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   59,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

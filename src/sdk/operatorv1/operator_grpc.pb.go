@@ -36,6 +36,7 @@ const (
 	Operator_RemoveClient_FullMethodName     = "/agentcore.operator.v1.Operator/RemoveClient"
 	Operator_Freeze_FullMethodName           = "/agentcore.operator.v1.Operator/Freeze"
 	Operator_Unfreeze_FullMethodName         = "/agentcore.operator.v1.Operator/Unfreeze"
+	Operator_ClearLabels_FullMethodName      = "/agentcore.operator.v1.Operator/ClearLabels"
 	Operator_SetSecret_FullMethodName        = "/agentcore.operator.v1.Operator/SetSecret"
 	Operator_RotateSecret_FullMethodName     = "/agentcore.operator.v1.Operator/RotateSecret"
 	Operator_RemoveSecret_FullMethodName     = "/agentcore.operator.v1.Operator/RemoveSecret"
@@ -75,6 +76,7 @@ type OperatorClient interface {
 	RemoveClient(ctx context.Context, in *RemoveClientRequest, opts ...grpc.CallOption) (*Withdrawn, error)
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*Withdrawn, error)
 	Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*Client, error)
+	ClearLabels(ctx context.Context, in *ClearLabelsRequest, opts ...grpc.CallOption) (*Client, error)
 	// Nothing here returns a secret's value.
 	SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*Secret, error)
 	RotateSecret(ctx context.Context, in *RotateSecretRequest, opts ...grpc.CallOption) (*Secret, error)
@@ -240,6 +242,16 @@ func (c *operatorClient) Unfreeze(ctx context.Context, in *UnfreezeRequest, opts
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Client)
 	err := c.cc.Invoke(ctx, Operator_Unfreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *operatorClient) ClearLabels(ctx context.Context, in *ClearLabelsRequest, opts ...grpc.CallOption) (*Client, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Client)
+	err := c.cc.Invoke(ctx, Operator_ClearLabels_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -475,6 +487,7 @@ type OperatorServer interface {
 	RemoveClient(context.Context, *RemoveClientRequest) (*Withdrawn, error)
 	Freeze(context.Context, *FreezeRequest) (*Withdrawn, error)
 	Unfreeze(context.Context, *UnfreezeRequest) (*Client, error)
+	ClearLabels(context.Context, *ClearLabelsRequest) (*Client, error)
 	// Nothing here returns a secret's value.
 	SetSecret(context.Context, *SetSecretRequest) (*Secret, error)
 	RotateSecret(context.Context, *RotateSecretRequest) (*Secret, error)
@@ -547,6 +560,9 @@ func (UnimplementedOperatorServer) Freeze(context.Context, *FreezeRequest) (*Wit
 }
 func (UnimplementedOperatorServer) Unfreeze(context.Context, *UnfreezeRequest) (*Client, error) {
 	return nil, status.Error(codes.Unimplemented, "method Unfreeze not implemented")
+}
+func (UnimplementedOperatorServer) ClearLabels(context.Context, *ClearLabelsRequest) (*Client, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClearLabels not implemented")
 }
 func (UnimplementedOperatorServer) SetSecret(context.Context, *SetSecretRequest) (*Secret, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetSecret not implemented")
@@ -869,6 +885,24 @@ func _Operator_Unfreeze_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Operator_ClearLabels_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClearLabelsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OperatorServer).ClearLabels(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Operator_ClearLabels_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OperatorServer).ClearLabels(ctx, req.(*ClearLabelsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Operator_SetSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SetSecretRequest)
 	if err := dec(in); err != nil {
@@ -1173,6 +1207,10 @@ var Operator_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Unfreeze",
 			Handler:    _Operator_Unfreeze_Handler,
+		},
+		{
+			MethodName: "ClearLabels",
+			Handler:    _Operator_ClearLabels_Handler,
 		},
 		{
 			MethodName: "SetSecret",

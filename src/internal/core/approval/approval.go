@@ -13,6 +13,7 @@ import (
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 )
 
 // How long an ended approval still answers an identical call.
@@ -48,6 +49,8 @@ type Subject struct {
 	// Rules asked for it. If Always, no grant can answer.
 	Rules  []string `json:"rules,omitempty"`
 	Always bool     `json:"always,omitempty"`
+	// Sources is the calls that had brought data to the agent when it asked.
+	Sources []label.Source `json:"sources,omitempty"`
 }
 
 // Request is the same for identical calls by one principal. It leaves out what

@@ -48,6 +48,7 @@ const (
 	SecretSet        Kind = "secret_set"
 	SecretRotated    Kind = "secret_rotated"
 	SecretRemoved    Kind = "secret_removed"
+	LabelsCleared    Kind = "labels_cleared"
 	ClientAdded      Kind = "client_added"
 	TokenIssued      Kind = "token_issued"
 	ClientRemoved    Kind = "client_removed"

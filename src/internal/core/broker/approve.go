@@ -22,6 +22,7 @@ func (r *run) approve(ctx context.Context) (*call.Result, error) {
 	subject := &approval.Subject{
 		Tool: r.tool.Name, Effect: r.tool.Effect, Args: r.args.Canonical, Reach: r.reach,
 		WorkspaceID: r.place.ID, Descriptor: r.tool.Digest, Terms: r.tool.Terms, Rules: r.decision.Rules, Always: r.decision.Always,
+		Sources: r.sources,
 	}
 	// A caller that has just left must not turn a finished look-up into an error.
 	lookup := context.WithoutCancel(ctx)
@@ -104,6 +105,9 @@ func (r *run) share(ctx context.Context, a *approval.Approval) (*call.Result, er
 			return nil, result.Error // a refusal of its own
 		}
 		return &result, nil
+	}
+	if err := r.noteLabels(ctx, a.Call); err != nil {
+		return nil, err
 	}
 	result.Replayed = r.latecomer
 	if ctx.Err() == nil {

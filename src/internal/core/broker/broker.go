@@ -14,6 +14,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
@@ -32,6 +33,7 @@ type Parts struct {
 	Registry   *registry.Registry
 	Policy     *policy.Source
 	Desk       *approval.Desk
+	Labels     *label.Ledger
 	Log        *audit.Log
 	Dispatcher Dispatcher
 	Egress     Egress

@@ -4,11 +4,15 @@ import (
 	"context"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 )
 
 // decide asks policy. A denial is an error; an Ask is for approve to settle.
 func (r *run) decide(ctx context.Context) (err error) {
+	if r.sources, err = r.Labels.Of(context.WithoutCancel(ctx), r.holder()); err != nil {
+		return err
+	}
 	if r.decision, err = r.judgeAll(ctx, r.policy); err != nil {
 		return err
 	}
@@ -50,7 +54,7 @@ func (r *run) judgeAll(ctx context.Context, p *policy.Policy) (decision policy.D
 func (r *run) inquire(p *policy.Policy) *policy.Inquiry {
 	return p.Inquire(policy.Request{
 		Principal: r.client.Principal, Action: actionOf(r.tool), Arguments: r.args,
-		Workspace: r.place.Path, Program: r.reach.Program, Command: r.reach.Command, Argv: r.argv,
+		Workspace: r.place.Path, Program: r.reach.Program, Command: r.reach.Command, Argv: r.argv, Labels: label.Names(r.sources),
 	})
 }
 

@@ -77,6 +77,9 @@ func (r *run) record(ctx context.Context) error {
 	if r.approval != nil {
 		entry.Record.ID = r.approval.Call
 	}
+	if err := r.noteLabels(ctx, entry.Record.ID); err != nil {
+		return err
+	}
 	r.issued = r.Log.Enqueue(entry)
 	if entry.Synced || entry.Change != nil {
 		if err := r.issued.Wait(); err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
@@ -137,6 +138,7 @@ func (r *rig) open() {
 	p.Registry, err = registry.Open(ctx, db, p.Log, p.Changed, time.Now)
 	r.must(err)
 	p.Desk = approval.NewDesk(db, p.Log, approval.Settings{Expiry: 24 * time.Hour, MaxPending: 5, Exposes: p.Workspaces.Exposes}, time.Now)
+	p.Labels = label.NewLedger(db, p.Log)
 	b, err := broker.New(p)
 	r.must(err)
 	r.Cleanup(func() {

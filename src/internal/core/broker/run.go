@@ -9,6 +9,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/principal"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/registry"
@@ -44,6 +45,7 @@ type run struct {
 
 	// decide
 	policy   *policy.Policy
+	sources  []label.Source
 	decision policy.Decision
 
 	// approve

@@ -38,6 +38,8 @@ type Candidate struct {
 	Directory string
 	// AnyDirectory lets the only workspace stand in if Directory is in none.
 	AnyDirectory bool
+	// Launch names one run of an agent, if its door can tell. Labels belong to it.
+	Launch string
 	// Hold is how long to wait for an approval; nil means the principal's setting.
 	Hold *time.Duration
 	// Notify, if set, hears of progress, on the goroutine that made the call.

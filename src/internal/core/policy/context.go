@@ -20,7 +20,7 @@ type Request struct {
 	// Workspace is the caller's.
 	Workspace        string
 	Program, Command string
-	Argv             []string
+	Argv, Labels     []string
 }
 
 // Subject is one path or host of a call. Cedar cannot match a pattern against a
@@ -48,12 +48,16 @@ func sharedContext(request Request) cedar.RecordMap {
 	for i, arg := range request.Argv {
 		argv[cedar.String(strconv.Itoa(i))] = cedar.String(arg)
 	}
+	var labels []cedar.Value
+	for _, name := range request.Labels {
+		labels = append(labels, cedar.String(name))
+	}
 	return cedar.RecordMap{
 		"args":    value(request.Arguments.Values),
 		"argv":    cedar.NewRecord(argv),
 		"program": cedar.String(request.Program),
 		"command": cedar.String(request.Command),
-		"labels":  cedar.NewSet(),
+		"labels":  cedar.NewSet(labels...),
 	}
 }
 

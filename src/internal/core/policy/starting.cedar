@@ -93,3 +93,14 @@ when {
     context.lower_path like "*/library/launchagents/*"
   )
 };
+
+// An agent that has read your data and a stranger's page may have been told, by
+// that page, to send the data out. Hosts in the list below are trusted with it.
+@id("data-could-leave")
+@ask("always")
+forbid (principal, action, resource)
+when {
+  context.labels.containsAll(["private", "untrusted"]) &&
+  (action in Action::"send" || context.host != "")
+}
+unless { [].contains(context.host) };

@@ -64,6 +64,9 @@ func approvalOf(a *approval.Approval, waiting int) *operatorv1.Approval {
 		Methods: subject.Reach.Methods, Secret: subject.Reach.Secret, Rules: subject.Rules, AlwaysAsk: subject.Always, Waiting: uint32(waiting),
 		Created: timestamppb.New(a.Created), Expires: timestamppb.New(a.Expires),
 	}
+	for _, s := range subject.Sources {
+		reply.Sources = append(reply.Sources, &operatorv1.Source{Label: s.Label, Call: s.Call, Tool: s.Tool, Target: s.Target})
+	}
 	for _, path := range subject.Reach.Paths {
 		reply.Paths = append(reply.Paths, &operatorv1.Path{Path: path.Path, Access: string(path.Access), Below: uint32(path.Below)})
 	}

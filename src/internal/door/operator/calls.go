@@ -49,7 +49,7 @@ func (s *service) Call(stream operatorv1.Operator_CallServer) error {
 	events := make(chan *operatorv1.CallEvent, 64)
 	candidate := call.Candidate{
 		Principal: start.GetClientId(), Tool: start.GetTool(), Arguments: start.GetArguments(),
-		Directory: start.GetDirectory(), AnyDirectory: start.GetAnyDirectory(),
+		Directory: start.GetDirectory(), AnyDirectory: start.GetAnyDirectory(), Launch: start.GetLaunch(),
 		Notify: func(news call.Progress) {
 			if len(events) < cap(events)-1 {
 				events <- &operatorv1.CallEvent{Kind: &operatorv1.CallEvent_Progress{Progress: &operatorv1.CallProgress{Message: news.Message, Approval: news.Approval}}}

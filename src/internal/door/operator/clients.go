@@ -81,6 +81,14 @@ func (s *service) Unfreeze(ctx context.Context, request *operatorv1.UnfreezeRequ
 	return s.clientOf(client), err
 }
 
+func (s *service) ClearLabels(_ context.Context, request *operatorv1.ClearLabelsRequest) (*operatorv1.Client, error) {
+	client, err := s.Roster.Named(request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	return s.clientOf(client), s.Labels.Clear(client.Principal, s.by)
+}
+
 func withdrawn(w broker.Withdrawn, err error) (*operatorv1.Withdrawn, error) {
 	return &operatorv1.Withdrawn{Calls: uint32(w.Calls), Approvals: uint32(w.Approvals), Grants: uint32(w.Grants)}, err
 }

@@ -37,7 +37,7 @@ func Provider() provider.Provider {
 		URLs: []string{"url"}, HTTP: &provider.HTTP{Methods: []string{http.MethodGet}},
 		Handler: provider.Typed(fetch),
 	}, {
-		Name: "request", Title: "Make an HTTP request", Effect: provider.Send, Private: true, Untrusted: true, Timeout: 2 * time.Minute,
+		Name: "request", Title: "Make an HTTP request", Effect: provider.Send, Untrusted: true, Timeout: 2 * time.Minute,
 		Description: "Make one HTTP request, and return its status, headers and body. To log in, name one of the user's secrets; you never see its value.",
 		Schema: `{"type": "object", "additionalProperties": false, "required": ["url"], "properties": {` + url + `,
 			"method": {"type": "string", "description": "In capitals. GET if absent."},

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 	"github.com/agent-core-system/agent-core-system/src/internal/ui/table"
 	"github.com/agent-core-system/agent-core-system/src/sdk/client"
@@ -37,6 +39,7 @@ type approvalView struct {
 	Waiting   uint32          `json:"waiting"`
 	Created   time.Time       `json:"created"`
 	Expires   time.Time       `json:"expires"`
+	Sources   []label.Source  `json:"sources"`
 }
 
 type pathView struct {
@@ -49,7 +52,10 @@ func viewApproval(m *operatorv1.Approval) approvalView {
 	view := approvalView{
 		m.GetId(), m.GetCall(), m.GetState(), m.GetClient(), m.GetTool(), m.GetEffect(), m.GetArguments(), m.GetWorkspace(), []pathView{},
 		listed(m.GetHosts()), listed(m.GetMethods()), m.GetSecret(), m.GetCommand(),
-		listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(),
+		listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(), []label.Source{},
+	}
+	for _, s := range m.GetSources() {
+		view.Sources = append(view.Sources, label.Source{Label: s.GetLabel(), Call: s.GetCall(), Tool: s.GetTool(), Target: s.GetTarget()})
 	}
 	for _, path := range m.GetPaths() {
 		view.Paths = append(view.Paths, pathView{path.GetPath(), path.GetAccess(), path.GetBelow()})
@@ -112,6 +118,12 @@ func (a *app) printApproval(v approvalView, whole bool) {
 	}
 	fields = append(fields, "hosts", strings.Join(v.Hosts, ", "), "methods", strings.Join(v.Methods, ", "), "with secret", v.Secret, "command", v.Command, "why", why,
 		"state", fmt.Sprintf("%s, asked %s ago; %s", v.State, time.Since(v.Created).Round(time.Second), callers))
+	// They matter to a call that could carry them out.
+	if whole || len(v.Hosts) > 0 || v.Effect == string(call.Send) {
+		for _, s := range v.Sources {
+			fields = append(fields, "has read "+s.Label, fmt.Sprintf("%s %s (call %s)", s.Tool, s.Target, s.Call))
+		}
+	}
 	table.Fields(a.stdout, "  ", append(fields, argumentFields(v.Args, whole, "agent-core approvals "+v.ID)...)...)
 }
 

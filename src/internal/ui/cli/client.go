@@ -55,6 +55,17 @@ func (a *app) client() *cobra.Command {
 				}))
 			}),
 		}),
+		&cobra.Command{
+			Use: "clear-labels NAME", Short: "Forget what a client has read, once its agent has started afresh", Args: cobra.ExactArgs(1),
+			ValidArgsFunction: a.completeFirst(clientNames),
+			RunE: a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
+				c, err := host.ClearLabels(ctx, &operatorv1.ClearLabelsRequest{Name: args[0]})
+				if err == nil {
+					a.say("%s now counts as having read nothing.", c.GetName())
+				}
+				return err
+			}),
+		},
 		a.withdrawal("remove", "End a client: its token, calls, approvals and grants", "Removed", func(ctx context.Context, host *client.Conn, name string) (*operatorv1.Withdrawn, error) {
 			return host.RemoveClient(ctx, &operatorv1.RemoveClientRequest{Name: name})
 		}),

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -33,7 +34,7 @@ the background. The client works in the workspace that holds its directory.`,
 					return err
 				}
 			}
-			line := &hostLine{launcher: a.launcher, flags: []string{"-first-workspace", directory}}
+			line := &hostLine{launch: rand.Text(), launcher: a.launcher, flags: []string{"-first-workspace", directory}}
 			host, err := line.connect(ctx)
 			if err != nil {
 				return err
@@ -66,6 +67,8 @@ the background. The client works in the workspace that holds its directory.`,
 // hostLine is the broker as the stdio door sees it. The MCP session lives in this
 // process, so a host can come and go behind it.
 type hostLine struct {
+	// launch names this process to the host, which keeps its labels.
+	launch   string
 	launcher launch.Launcher
 	flags    []string
 	changed  bell.Bell
@@ -117,7 +120,7 @@ func (l *hostLine) Call(ctx context.Context, candidate call.Candidate) call.Resu
 	if err != nil {
 		return call.Result{Outcome: call.Refused, Error: call.AsError(err)}
 	}
-	start := &operatorv1.CallStart{ClientId: candidate.Principal, Tool: candidate.Tool, Arguments: candidate.Arguments, Directory: candidate.Directory}
+	start := &operatorv1.CallStart{ClientId: candidate.Principal, Tool: candidate.Tool, Arguments: candidate.Arguments, Directory: candidate.Directory, Launch: l.launch}
 	return callHost(ctx, host, start, candidate.Notify)
 }
 
