@@ -44,6 +44,11 @@ func TestAgentUsesASecretThatNothingEverShows(t *testing.T) {
 		authorization.Store(sent)
 		body, _ := io.ReadAll(r.Body)
 		w.Header().Set("X-Echo", sent)
+		if r.URL.Path == "/wide" {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-16le")
+			fmt.Fprint(w, strings.Join(strings.Split(sent, ""), "\x00"), "\x00")
+			return
+		}
 		fmt.Fprintln(w, r.Method, string(body), sent, url.QueryEscape(sent), base64.StdEncoding.EncodeToString([]byte(sent)))
 	}))
 	t.Cleanup(api.Close)
@@ -61,6 +66,7 @@ func TestAgentUsesASecretThatNothingEverShows(t *testing.T) {
 	if authorization.Load() != "Bearer "+first || !strings.Contains(reply, "POST b Bearer [secret] Bearer+[secret] QmVhcmVyI") {
 		t.Errorf("the server got %q, and the agent %q", authorization.Load(), reply)
 	}
+	seen += <-a.start("network_request", strings.Replace(post, "/items", "/wide", 1))
 	s.setSecret(second, "rotate", "api")
 	s.run("restart")
 	if seen += reply + <-a.start("network_request", post); authorization.Load() != "Bearer "+second {

@@ -55,6 +55,9 @@ func (e *Egress) CheckSecret(tenant, name string, to *url.URL) error {
 	return e.vault.Check(tenant, name, to)
 }
 
+// Scrub masks the secrets in text.
+func (e *Egress) Scrub(text string) string { return e.vault.Scrubber().Scrub(text) }
+
 // Do sends the request, with the secret if one is named. After an error whose
 // code is not outcome_unknown, nothing was sent.
 func (e *Egress) Do(ctx context.Context, tenant, secret string, wanted *providerv1.HttpRequest) (*providerv1.HttpResponse, error) {
@@ -71,7 +74,7 @@ func (e *Egress) Do(ctx context.Context, tenant, secret string, wanted *provider
 			return nil, err
 		}
 	}
-	transport, err := e.transport(request)
+	transport, err := e.transport(tenant, request)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +108,10 @@ func newRequest(ctx context.Context, wanted *providerv1.HttpRequest) (*http.Requ
 	if err != nil {
 		return nil, call.Errorf(call.InvalidArguments, "%.300v; check the method and the URL", err)
 	}
+	// As policy saw it: "LOCALHOST." would go to a proxy, or to DNS.
+	name, port := request.URL.Hostname(), request.URL.Port()
+	request.URL.Host = strings.TrimSuffix(net.JoinHostPort(strings.TrimSuffix(strings.ToLower(name), "."), port), ":")
+	request.Host = request.URL.Host
 	if len(wanted.GetBody()) > maxBody || len(wanted.GetHeaders()) > maxHeaders {
 		return nil, call.Errorf(call.TooLarge, "a request has at most %d headers and %d MiB of body; send less", maxHeaders, maxBody>>20)
 	}
@@ -122,14 +129,14 @@ func newRequest(ctx context.Context, wanted *providerv1.HttpRequest) (*http.Requ
 
 // transport is made for one request: on a reused connection net/http would
 // repeat a request whose reply was lost.
-func (e *Egress) transport(request *http.Request) (*http.Transport, error) {
+func (e *Egress) transport(tenant string, request *http.Request) (*http.Transport, error) {
 	proxy, err := e.proxy(request)
 	if err != nil {
 		return nil, call.Errorf(call.Unreachable, "the host's proxy setting is not a URL; the operator must fix HTTPS_PROXY")
 	}
 	dialer := &net.Dialer{Timeout: 30 * time.Second}
 	switch {
-	case e.named(request.URL):
+	case e.named(tenant, request.URL):
 	case proxy == nil:
 		// On the address being dialled, so that a name cannot change its answer after a check.
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
@@ -145,19 +152,24 @@ func (e *Egress) transport(request *http.Request) (*http.Transport, error) {
 			return nil, refusePrivate(request.URL)
 		}
 	}
+	// Over HTTP/2 net/http dials again after a reset, though the server may have acted.
+	var dialled atomic.Bool
+	dialOnce := func(ctx context.Context, network, address string) (net.Conn, error) {
+		if dialled.Swap(true) {
+			return nil, errors.New("the server reset the request")
+		}
+		return dialer.DialContext(ctx, network, address)
+	}
 	return &http.Transport{
-		Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, DisableKeepAlives: true, ForceAttemptHTTP2: true,
+		Proxy: http.ProxyURL(proxy), DialContext: dialOnce, DisableKeepAlives: true, ForceAttemptHTTP2: true,
 		TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 256 << 10,
 	}, nil
 }
 
 // named reports whether the operator wrote this host, in the settings or on a secret.
 // A secret's wildcard does not count, since others may pick names under it.
-func (e *Egress) named(u *url.URL) bool {
-	hosts := slices.Clone(e.private)
-	for _, secret := range e.vault.List() {
-		hosts = append(hosts, slices.DeleteFunc(slices.Clone(secret.Hosts), func(host string) bool { return strings.Contains(host, "*") })...)
-	}
+func (e *Egress) named(tenant string, u *url.URL) bool {
+	hosts := slices.Concat(e.private, slices.DeleteFunc(e.vault.Hosts(tenant), func(host string) bool { return strings.Contains(host, "*") }))
 	return slices.ContainsFunc(hosts, func(host string) bool { return hostname.Matches(host, u) })
 }
 
@@ -166,13 +178,17 @@ func refusePrivate(u *url.URL) error {
 }
 
 func readResponse(response *http.Response, scrubbers []*vault.Scrubber) (*providerv1.HttpResponse, error) {
-	// net/http has undone gzip, the only encoding that it asked for.
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, errors.New("its body has an encoding that was not asked for, and could not be checked for secrets")
+	// After a 101 the body is the bare connection, which no deadline would end.
+	if response.StatusCode < http.StatusOK {
+		return nil, errors.New("it switched to another protocol")
 	}
 	raw, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
 	if err != nil {
 		return nil, err
+	}
+	// net/http has undone gzip, the only encoding that it asked for.
+	if encoding := response.Header.Get("Content-Encoding"); len(raw) > 0 && encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return nil, errors.New("its body has an encoding that was not asked for, and could not be checked for secrets")
 	}
 	reply := &providerv1.HttpResponse{Status: uint32(response.StatusCode), Body: []byte(scrub(string(raw), scrubbers)), Truncated: len(raw) > maxBody}
 	if reply.GetTruncated() {

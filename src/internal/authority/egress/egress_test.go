@@ -123,6 +123,7 @@ func TestSecretGoesOnlyToItsHostsAndNeverComesBack(t *testing.T) {
 			_ = zipped.Close()
 		case "/brotli":
 			w.Header().Set("Content-Encoding", "br")
+			fmt.Fprint(w, "compressed")
 		case "/long":
 			fmt.Fprint(w, strings.Repeat(".", maxBody-12), key)
 		}
@@ -149,6 +150,9 @@ func TestSecretGoesOnlyToItsHostsAndNeverComesBack(t *testing.T) {
 	_, otherTenant := e.Do(t.Context(), "other", "k", get(own.URL))
 	edit(`UPDATE secrets SET hosts = '127.0.0.1'`)
 	_, redirected := e.Do(t.Context(), "", "k", get(other.URL))
+	if _, err := e.Do(t.Context(), "", "", get(other.URL)); !errors.Is(err, call.PrivateAddress) {
+		t.Errorf("an edited secret named a private host: %v", err)
+	}
 	for _, err := range []error{elsewhere, otherTenant, redirected, e.vault.Problem()} {
 		if !errors.Is(err, call.SecretRefused) || hits.Load() > 0 {
 			t.Errorf("got %v", err)
@@ -158,14 +162,31 @@ func TestSecretGoesOnlyToItsHostsAndNeverComesBack(t *testing.T) {
 
 func TestLostReplyIsUnknownAndNotRepeated(t *testing.T) {
 	e, _ := open(t)
-	server, hits := serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/drop" {
+	server, hits := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/drop":
 			panic(http.ErrAbortHandler)
+		case "/switch":
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n")
+			_, _ = io.Copy(io.Discard, conn)
 		}
 	})
 	e.private = []string{server.Listener.Addr().String()}
 	must(e.Do(t.Context(), "", "", get(server.URL)))
 	if _, err := e.Do(t.Context(), "", "", get(server.URL+"/drop")); !errors.Is(err, call.OutcomeUnknown) || hits.Load() != 2 {
 		t.Errorf("got %v after %d requests", err, hits.Load())
+	}
+	if _, err := e.Do(t.Context(), "", "", get(strings.Replace(server.URL, "127.0.0.1", "127.0.0.1.", 1)+"/switch")); !errors.Is(err, call.OutcomeUnknown) {
+		t.Errorf("a switch of protocol: %v", err)
+	}
+
+	// HTTP/2 would dial again.
+	request := must(newRequest(t.Context(), get(server.URL)))
+	dial := must(e.transport("", request)).DialContext
+	_ = must(dial(t.Context(), "tcp", request.URL.Host)).Close()
+	if _, err := dial(t.Context(), "tcp", request.URL.Host); err == nil {
+		t.Error("one request was given a second connection")
 	}
 }

@@ -38,7 +38,7 @@ func Matches(host string, u *url.URL) bool {
 	name, port, _ := split(host)
 	given := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 	suffix, wildcard := strings.CutPrefix(name, "*")
-	return (given == name || (wildcard && strings.HasSuffix(given, suffix))) &&
+	return !strings.Contains(given, "%") && (given == name || (wildcard && strings.HasSuffix(given, suffix))) &&
 		(port == "" || port == cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
 }
 

@@ -19,6 +19,7 @@ func TestHostMatchesNoMoreThanWasWritten(t *testing.T) {
 		{"*.example.com", "https://a.b.example.com", true, true},
 		{"*.example.com", "https://example.com", false, false},
 		{"*.example.com", "https://notexample.com", false, false},
+		{"*.example.com", "https://[::1%25.example.com]", false, false},
 		{"example.com:443", "https://example.com", true, true},
 		{"localhost:3000", "http://localhost:3000", true, true},
 		{"localhost:3000", "http://localhost:3001", false, false},

@@ -39,12 +39,17 @@ func newScrubber(values []string) *Scrubber {
 // Scrub masks every secret in text.
 func (s *Scrubber) Scrub(text string) string { return s.replacer.Replace(text) }
 
-var percent = regexp.MustCompile(`%[0-9A-F]{2}`)
+var (
+	percent = regexp.MustCompile(`%[0-9A-F]{2}`)
+	// Libraries differ in which signs they escape, and how. None escapes these.
+	longRun = regexp.MustCompile(`[A-Za-z0-9]{12,}`)
+)
 
 func spellings(value string) []string {
 	encoded, _ := json.Marshal(value)
 	quoted := string(encoded[1 : len(encoded)-1])
 	forms := []string{value, html.EscapeString(value), quoted, strings.ReplaceAll(quoted, "/", `\/`)}
+	forms = append(forms, longRun.FindAllString(value, -1)...)
 	query := url.QueryEscape(value)
 	spaced := strings.ReplaceAll(query, "+", "%20")
 	for _, escaped := range []string{query, spaced, strings.ReplaceAll(spaced, "%2F", "/"), url.PathEscape(value)} {

@@ -38,6 +38,9 @@ func TestEchoedSecretIsScrubbedHoweverItIsWrapped(t *testing.T) {
 			}
 		}
 	}
+	if got := newScrubber([]string{"AAAAbbbb1111+CCCCdddd2222="}).Scrub(`AAAAbbbb1111\u002BCCCCdddd2222&#x3D;`); got != `[secret]\u002B[secret]&#x3D;` {
+		t.Error(got)
+	}
 	if got := newScrubber([]string{"hunter2"}).Scrub("a hunter and hunter2"); got != "a hunter and [secret]" {
 		t.Error(got)
 	}

@@ -126,6 +126,16 @@ func (v *Vault) List() (all []Secret) {
 	return all
 }
 
+// Hosts lists the hosts of a tenant's secrets. One that does not decrypt vouches for none.
+func (v *Vault) Hosts(tenant string) (hosts []string) {
+	for _, s := range v.current.Load().secrets {
+		if _, err := v.value(s); err == nil && s.Tenant == tenant {
+			hosts = append(hosts, s.Hosts...)
+		}
+	}
+	return hosts
+}
+
 // Scrubber removes the values that the vault holds now.
 func (v *Vault) Scrubber() *Scrubber { return v.current.Load().scrubber }
 

@@ -87,7 +87,7 @@ func (r *run) judge(current *policy.Policy, request *providerv1.JudgePaths) (*pr
 	if i < 0 || len(request.GetPaths()) > providerv1.MaxJudgePaths {
 		return nil, call.Errorf(call.InvalidRequest, "ask about at most %d paths, below an argument declared with each-file reach", providerv1.MaxJudgePaths)
 	}
-	inquiry, judged := r.inquire(current), &providerv1.Judged{}
+	inquiry, judged := r.inquire(current, r.args), &providerv1.Judged{}
 	for _, path := range request.GetPaths() {
 		allowed := filepath.Clean(path) == path && slices.ContainsFunc(r.reach.Paths, func(sealed call.Path) bool {
 			return sealed.Argument == request.GetArgument() && workspace.Within(path, sealed.Path)

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
@@ -35,7 +36,7 @@ func (r *run) decide(ctx context.Context) (err error) {
 // judgeAll takes a large tree in parts, so that the call can be stopped meanwhile.
 func (r *run) judgeAll(ctx context.Context, p *policy.Policy) (decision policy.Decision, err error) {
 	const part = 1024
-	inquiry, rest := r.inquire(p), r.subjects
+	inquiry, rest := r.inquire(p, r.args), r.subjects
 	for {
 		n := min(len(rest), part)
 		some, err := inquiry.Decide(rest[:n]...)
@@ -51,9 +52,9 @@ func (r *run) judgeAll(ctx context.Context, p *policy.Policy) (decision policy.D
 	}
 }
 
-func (r *run) inquire(p *policy.Policy) *policy.Inquiry {
+func (r *run) inquire(p *policy.Policy, args argument.Object) *policy.Inquiry {
 	return p.Inquire(policy.Request{
-		Principal: r.client.Principal, Action: actionOf(r.tool), Arguments: r.args,
+		Principal: r.client.Principal, Action: actionOf(r.tool), Arguments: args,
 		Workspace: r.place.Path, Program: r.reach.Program, Command: r.reach.Command, Argv: r.argv, Labels: label.Names(r.sources),
 	})
 }

@@ -57,7 +57,7 @@ func (r *run) dispatch(wanted context.Context, sealed envelope.Envelope) call.Re
 			if stopped == nil && !r.Now().Before(r.deadline.Truncate(time.Millisecond)) {
 				stopped = r.overdue()
 			}
-			return r.normalize(landing, stopped)
+			return r.scrub(r.normalize(landing, stopped))
 		case message := <-flight.Messages():
 			if request := message.GetRequest(); request != nil {
 				r.serve(alive, flight, request, &children)

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -10,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
@@ -29,6 +32,8 @@ const (
 // the broker never does.
 type Egress interface {
 	CheckSecret(tenant, name string, to *url.URL) error
+	// Scrub masks the secrets in text.
+	Scrub(text string) string
 	// Do makes one request, and follows no redirect.
 	Do(ctx context.Context, tenant, secret string, request *providerv1.HttpRequest) (*providerv1.HttpResponse, error)
 }
@@ -36,7 +41,8 @@ type Egress interface {
 // parseURL returns a URL and its host as policy sees it.
 func parseURL(text string) (parsed *url.URL, host string, err error) {
 	parsed, err = url.Parse(text)
-	if err != nil || len(text) > maxURL || parsed.Hostname() == "" || strings.ContainsFunc(parsed.Host, func(c rune) bool { return c > '~' }) {
+	// An IPv6 zone is free text, with which an address could pass for any name.
+	if err != nil || len(text) > maxURL || parsed.Hostname() == "" || strings.ContainsFunc(parsed.Host, func(c rune) bool { return c > '~' || c == '%' }) {
 		return nil, "", call.Errorf(call.InvalidArguments, "%.200q is not an absolute URL of up to %d KiB with an ASCII host; write it as https://host/path, with punycode if need be", text, maxURL>>10)
 	}
 	return parsed, strings.TrimSuffix(strings.ToLower(parsed.Hostname()), "."), nil
@@ -93,7 +99,7 @@ func (r *run) locateHost(text string) error {
 func (r *run) request(alive context.Context, wanted *providerv1.HttpRequest) (*providerv1.HttpResponse, error) {
 	at, host, err := parseURL(wanted.GetUrl())
 	if err != nil {
-		return nil, err
+		return nil, r.refuseUse(wanted, call.AsError(err))
 	}
 	if !slices.Contains(r.reach.Hosts, host) || !slices.Contains(r.reach.Methods, wanted.GetMethod()) {
 		return nil, r.refuseUse(wanted, call.Errorf(call.OutsideEnvelope, "%.20s to %s is not what this call was allowed; make a call that names it", wanted.GetMethod(), host))
@@ -101,8 +107,11 @@ func (r *run) request(alive context.Context, wanted *providerv1.HttpRequest) (*p
 	var redirect *providerv1.HttpResponse
 	for secret, redirects := r.reach.Secret, 0; ; redirects++ {
 		response, err := r.use(alive, secret, at, wanted)
+		if err != nil {
+			err = r.refuseUse(wanted, call.AsError(err))
+		}
 		// The first request did arrive, so a later failure must not say that nothing was sent.
-		if err != nil && redirect != nil {
+		if err != nil && redirect != nil && !errors.Is(err, call.OutcomeUnknown) {
 			return redirect, nil
 		}
 		location := redirectOf(response)
@@ -134,7 +143,7 @@ func redirectOf(response *providerv1.HttpResponse) (location string) {
 	return ""
 }
 
-// mayRedirect judges the next host as if the caller had named it. A request that
+// mayRedirect judges the next URL as if the caller had named it. A request that
 // changes something is never sent a second time.
 func (r *run) mayRedirect(sent *providerv1.HttpRequest, response *providerv1.HttpResponse, next *url.URL) bool {
 	harmless := sent.GetMethod() == http.MethodGet || sent.GetMethod() == http.MethodHead
@@ -142,16 +151,19 @@ func (r *run) mayRedirect(sent *providerv1.HttpRequest, response *providerv1.Htt
 	if err != nil || (!harmless && response.GetStatus() != http.StatusSeeOther) {
 		return false
 	}
-	if slices.Contains(r.reach.Hosts, host) {
-		return true
+	args := argument.Object{Values: maps.Clone(r.args.Values)}
+	for _, name := range r.tool.Operation.GetUrlArguments() {
+		args.Values[name] = next.String()
 	}
 	current, _ := r.Policy.Current()
-	decision, err := r.inquire(current).Decide(policy.Subject{Host: host, Workspace: r.place.Path})
-	if err != nil || decision.Verdict != policy.Allow {
-		_ = r.refuseUse(&providerv1.HttpRequest{Method: http.MethodGet, Url: next.String()}, call.Errorf(call.OutsideEnvelope, "a redirect to %s was not followed, since policy does not allow that host", host))
-		return false
+	decision, err := r.inquire(current, args).Decide(policy.Subject{Host: host, Workspace: r.place.Path})
+	// A person's yes was to the hosts that they saw.
+	allowed := decision.Verdict == policy.Allow && !r.tool.Operation.GetAlwaysAsk()
+	if err == nil && (allowed || (slices.Contains(r.reach.Hosts, host) && decision.AnsweredBy(r.decision))) {
+		return true
 	}
-	return true
+	_ = r.refuseUse(&providerv1.HttpRequest{Method: http.MethodGet, Url: next.String()}, call.Errorf(call.OutsideEnvelope, "policy does not allow this redirect"))
+	return false
 }
 
 // use records a request, and then makes it, if the ref is still good.
@@ -172,7 +184,7 @@ func (r *run) use(alive context.Context, secret string, to *url.URL, wanted *pro
 	}
 	response, err := r.Egress.Do(alive, r.client.Tenant, secret, wanted)
 	if err != nil {
-		return nil, r.refuseUse(wanted, call.AsError(err))
+		return nil, err
 	}
 	response.Url = wanted.GetUrl()
 	return response, nil
@@ -190,4 +202,21 @@ func (r *run) refuseUse(wanted *providerv1.HttpRequest, why *call.Error) error {
 
 func (r *run) useEntry(wanted *providerv1.HttpRequest) audit.Entry {
 	return audit.Entry{Record: r.leaf(audit.Used), Detail: &audit.Detail{Message: inert.Cut(wanted.GetMethod()+" "+wanted.GetUrl(), 2<<10)}}
+}
+
+// scrub masks secrets once more, since a provider may have decoded one that the
+// server sent back in disguise.
+func (r *run) scrub(result call.Result) call.Result {
+	if r.tool.Operation.GetHttp() == nil {
+		return result
+	}
+	for _, content := range result.Content {
+		if text, ok := content.GetKind().(*providerv1.Content_Text); ok {
+			text.Text = strings.ToValidUTF8(r.Egress.Scrub(text.Text), "\uFFFD")
+		}
+	}
+	if result.Error != nil {
+		result.Error = call.Errorf(result.Error.Code, "%s", r.Egress.Scrub(result.Error.Message))
+	}
+	return result
 }

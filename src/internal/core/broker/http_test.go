@@ -13,6 +13,8 @@ import (
 
 func (*rig) CheckSecret(string, string, *url.URL) error { return nil }
 
+func (*rig) Scrub(text string) string { return text }
+
 // Do is a web on which ?status=N&to=URL redirects.
 func (r *rig) Do(_ context.Context, _, secret string, request *providerv1.HttpRequest) (*providerv1.HttpResponse, error) {
 	if r.disk.unsynced.Load() {
@@ -32,7 +34,8 @@ func (f *flight) http(method, url string) *providerv1.Answer {
 	return f.ask(&providerv1.Request{Kind: &providerv1.Request_Http{Http: request}})
 }
 
-const permitTwoHosts = `permit(principal, action, resource) when { ["", "a.example", "b.example"].contains(context.host) };`
+const permitTwoHosts = `permit(principal, action, resource) when { ["", "a.example", "b.example"].contains(context.host) };
+	forbid(principal, action, resource) when { context.args has url && context.args.url like "https://a.example/admin*" };`
 
 func TestRefAllowsOnlyItsEnvelopesHostsAndMethods(t *testing.T) {
 	inRig(t, func(r *rig) {
@@ -63,7 +66,7 @@ func TestRefAllowsOnlyItsEnvelopesHostsAndMethods(t *testing.T) {
 		f.succeed("done")
 		r.sent[1].succeed("done")
 		<-other.result
-		if kinds, _ := r.story((<-fetch.result).ID); kinds != "issued used used used finished" {
+		if kinds, _ := r.story((<-fetch.result).ID); kinds != "issued used used used used finished" {
 			r.Errorf("the story is %q", kinds)
 		}
 	})
@@ -82,6 +85,7 @@ func TestRedirectIsJudgedAgainAndCarriesNoCredential(t *testing.T) {
 		{"GET", redirect("a", 302, "http://a.example"), "[GET a.example 1 key GET a.example 0]", 200},
 		{"GET", redirect("a", 302, "https://c.example"), "[GET a.example 1 key]", 302},
 		{"GET", redirect("a", 302, "file://a.example/x"), "[GET a.example 1 key]", 302},
+		{"GET", redirect("a", 302, "/admin"), "[GET a.example 1 key]", 302},
 		{"POST", redirect("a", 307, "/again"), "[POST a.example 1 key]", 307},
 		{"POST", redirect("a", 303, "/made"), "[POST a.example 1 key GET a.example 1 key]", 200},
 	} {
@@ -104,5 +108,6 @@ func TestGrantKeepsToItsMethodAndSecret(t *testing.T) {
 		r.want(r.call("p_fetch", `{"url":"https://a.example/2","secret":"key","method":"DELETE"}`), call.Pending, call.ApprovalPending)
 		r.want(r.call("p_fetch", `{"url":"https://a.example/2","secret":"admin"}`), call.Pending, call.ApprovalPending)
 		r.want(r.call("p_fetch", `{"url":"https://a.example/2","method":"delete"}`), call.Refused, call.InvalidArguments)
+		r.want(r.call("p_fetch", `{"url":"https://[::1%25.a.example]/"}`), call.Refused, call.InvalidArguments)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 
@@ -94,7 +95,7 @@ func send(ctx context.Context, call *provider.Call, args requestArgs) (*reply, e
 // tag. It is false for a body that is not text.
 func (r *reply) text() (string, bool) {
 	contentType := r.Header.Get("Content-Type")
-	if r.kind != "text/html" && !strings.Contains(strings.ToLower(contentType), "charset=") {
+	if (r.kind != "text/html" || utf8.Valid(r.body)) && !strings.Contains(strings.ToLower(contentType), "charset=") {
 		contentType = "text/plain; charset=utf-8"
 	}
 	decoder, err := charset.NewReader(bytes.NewReader(r.body), contentType)

@@ -3,6 +3,7 @@ package network
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -10,10 +11,17 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
+// Limits on one page.
+const (
+	maxOutput    = 16 << 20
+	maxLinks     = 20_000
+	maxAttribute = 2 << 10
+)
+
 // readable turns a page into plain text with a little Markdown: headings, lists,
 // links, tables and code. What a browser would not show is left out.
 func readable(page string, base *url.URL) (string, error) {
-	document, err := html.Parse(strings.NewReader(page))
+	document, err := html.Parse(strings.NewReader(plainTags(page)))
 	if err != nil {
 		return "", err
 	}
@@ -22,16 +30,39 @@ func readable(page string, base *url.URL) (string, error) {
 	return w.out.String(), nil
 }
 
+// plainTags turns <b> and its kin into <span>, and drops the attributes that are
+// never read. The parser copies open formatting tags into every later paragraph,
+// which lets a small page fill the memory.
+func plainTags(page string) string {
+	formatting := []atom.Atom{atom.B, atom.Big, atom.Code, atom.Em, atom.Font, atom.I, atom.Nobr, atom.S, atom.Small, atom.Strike, atom.Strong, atom.Tt, atom.U}
+	var out strings.Builder
+	for tokens := html.NewTokenizer(strings.NewReader(page)); ; {
+		switch tokens.Next() {
+		case html.ErrorToken:
+			return out.String()
+		case html.StartTagToken, html.EndTagToken, html.SelfClosingTagToken:
+			tag := tokens.Token()
+			if slices.Contains(formatting, tag.DataAtom) {
+				tag.Data = "span"
+			}
+			tag.Attr = slices.DeleteFunc(tag.Attr, func(a html.Attribute) bool {
+				return len(a.Val) > maxAttribute || !slices.Contains([]string{"href", "alt", "hidden", "style"}, a.Key)
+			})
+			tag.Attr = tag.Attr[:min(len(tag.Attr), 4)]
+			out.WriteString(tag.String())
+		default:
+			out.Write(tokens.Raw())
+		}
+	}
+}
+
 type writer struct {
 	base *url.URL
 	out  strings.Builder
 	// gap and marker are owed before the next text, so empty elements leave nothing.
-	gap, marker string
-	lists       int
+	gap, marker  string
+	lists, links int
 }
-
-// maxOutput keeps a page of short links from growing without bound.
-const maxOutput = 16 << 20
 
 // owe keeps the widest of the gaps that meet: a blank line, a line end or a space.
 func (w *writer) owe(gap string) {
@@ -102,7 +133,7 @@ func (w *writer) element(node *html.Node) {
 		w.block(node, " ", "")
 	case atom.Pre:
 		w.owe("\n\n")
-		w.write("```\n" + strings.Trim(verbatim(node), "\n") + "\n```")
+		w.write("```\n" + strings.Trim(verbatim(&strings.Builder{}, node), "\n") + "\n```")
 		w.owe("\n\n")
 	case atom.Img:
 		w.words(attribute(node, "alt"))
@@ -116,18 +147,23 @@ func (w *writer) element(node *html.Node) {
 func (w *writer) link(node *html.Node) {
 	before, href := w.out.Len(), attribute(node, "href")
 	w.children(node)
-	if target, err := w.base.Parse(href); err == nil && w.out.Len() > before && href != "" && href[0] != '#' && strings.HasPrefix(target.Scheme, "http") {
+	if w.links++; w.links > maxLinks || w.out.Len() == before || href == "" || href[0] == '#' {
+		return
+	}
+	if target, err := w.base.Parse(href); err == nil && strings.HasPrefix(target.Scheme, "http") {
 		fmt.Fprintf(&w.out, " <%s>", target)
 	}
 }
 
-func verbatim(node *html.Node) string {
-	var text strings.Builder
-	for below := range node.Descendants() {
-		if below.Type == html.TextNode {
-			text.WriteString(below.Data)
-		} else if below.DataAtom == atom.Br {
+func verbatim(text *strings.Builder, node *html.Node) string {
+	for child := range node.ChildNodes() {
+		switch {
+		case child.Type == html.TextNode:
+			text.WriteString(child.Data)
+		case child.DataAtom == atom.Br:
 			text.WriteByte('\n')
+		case !hidden(child):
+			verbatim(text, child)
 		}
 	}
 	return text.String()
