@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/approval"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/plainjson"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -158,11 +158,8 @@ func (s *Store) RevokeGrant(id string, now time.Time) audit.Change {
 
 // sealJSON leaves < and > alone, so that arguments come back byte for byte.
 func sealJSON[T approval.Subject | approval.Scope](b box.Box, row string, value *T) ([]byte, error) {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return b.Seal(row, encoded.Bytes()), err
+	encoded, err := plainjson.Marshal(value)
+	return b.Seal(row, encoded), err
 }
 
 func openJSON[T approval.Subject | approval.Scope](b box.Box, row string, sealed []byte, into *T) error {

@@ -4,6 +4,7 @@
 package vault
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -71,8 +72,11 @@ type Vault struct {
 	current atomic.Pointer[contents]
 }
 
+// contents is worked out once for each change, and then only read.
 type contents struct {
 	secrets  []Stored
+	hosts    map[string][]string // by tenant
+	problem  error
 	scrubber *Scrubber
 }
 
@@ -90,14 +94,20 @@ func Open(ctx context.Context, store Store, log *audit.Log, key []byte, now func
 }
 
 func (v *Vault) publish(secrets []Stored) {
+	slices.SortFunc(secrets, func(a, b Stored) int { return strings.Compare(a.Name, b.Name) })
+	next := &contents{secrets: secrets, hosts: map[string][]string{}}
 	var values []string
 	for _, s := range secrets {
-		if value, err := v.value(s); err == nil {
-			values = append(values, value)
+		value, err := v.value(s)
+		if err != nil {
+			next.problem = cmp.Or(next.problem, err)
+			continue
 		}
+		values = append(values, value)
+		next.hosts[s.Tenant] = append(next.hosts[s.Tenant], s.Hosts...)
 	}
-	slices.SortFunc(secrets, func(a, b Stored) int { return strings.Compare(a.Name, b.Name) })
-	v.current.Store(&contents{secrets, newScrubber(values)})
+	next.scrubber = newScrubber(values)
+	v.current.Store(next)
 }
 
 func (v *Vault) value(s Stored) (string, error) {
@@ -109,14 +119,7 @@ func (v *Vault) value(s Stored) (string, error) {
 }
 
 // Problem reports a secret that cannot be decrypted.
-func (v *Vault) Problem() error {
-	for _, s := range v.current.Load().secrets {
-		if _, err := v.value(s); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (v *Vault) Problem() error { return v.current.Load().problem }
 
 // List returns the secrets by name.
 func (v *Vault) List() (all []Secret) {
@@ -127,14 +130,7 @@ func (v *Vault) List() (all []Secret) {
 }
 
 // Hosts lists the hosts of a tenant's secrets. One that does not decrypt vouches for none.
-func (v *Vault) Hosts(tenant string) (hosts []string) {
-	for _, s := range v.current.Load().secrets {
-		if _, err := v.value(s); err == nil && s.Tenant == tenant {
-			hosts = append(hosts, s.Hosts...)
-		}
-	}
-	return hosts
-}
+func (v *Vault) Hosts(tenant string) []string { return slices.Clone(v.current.Load().hosts[tenant]) }
 
 // Scrubber removes the values that the vault holds now.
 func (v *Vault) Scrubber() *Scrubber { return v.current.Load().scrubber }

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/plainjson"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -61,16 +62,14 @@ func Parse(raw []byte) (Object, error) {
 		return Object{}, call.Errorf(call.InvalidArguments, "the arguments are not one JSON object; send {\"name\": value, ...}")
 	}
 
-	var canonical bytes.Buffer
-	encoder := json.NewEncoder(&canonical)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(values); err != nil {
+	canonical, err := plainjson.Marshal(values)
+	if err != nil {
 		return Object{}, err
 	}
-	if canonical.Len() > providerv1.MaxArguments+1 {
+	if len(canonical) > providerv1.MaxArguments {
 		return Object{}, call.Errorf(call.TooLarge, "the arguments are over the limit of %d MiB once encoded; send less in one call", providerv1.MaxArguments>>20)
 	}
-	return Object{Canonical: bytes.TrimSuffix(canonical.Bytes(), []byte("\n")), Values: values}, nil
+	return Object{Canonical: canonical, Values: values}, nil
 }
 
 // Strings returns a top-level argument that holds a string or a list of them.

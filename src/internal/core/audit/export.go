@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/agent-core-system/agent-core-system/src/internal/core/plainjson"
 )
 
 // ExportVersion numbers the format of an export: a header line, a line per
@@ -53,7 +55,7 @@ func Export(ctx context.Context, w io.Writer, store Store, head Head, details bo
 		}
 		return err
 	}
-	if err := write(marshal(header{exportName, ExportVersion})); err != nil {
+	if err := write(plainjson.Marshal(header{exportName, ExportVersion})); err != nil {
 		return err
 	}
 	for row, err := range store.Rows(ctx, Query{To: head.Size}) {
@@ -67,7 +69,7 @@ func Export(ctx context.Context, w io.Writer, store Store, head Head, details bo
 			return fmt.Errorf("writing the export: %w", err)
 		}
 	}
-	if err := write(marshal(trailer{head.Checkpoint})); err != nil {
+	if err := write(plainjson.Marshal(trailer{head.Checkpoint})); err != nil {
 		return err
 	}
 	return out.Flush()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/plainjson"
 )
 
 // ErrTampered means that the log is not what its checkpoint signed.
@@ -238,7 +239,7 @@ func (l *Log) add(tx Tx, t *Ticket, now time.Time) error {
 	if record.Principal == "" {
 		record.Tenant, record.Principal = call.DefaultTenant, HostPrincipal
 	}
-	body, err := marshal(*record)
+	body, err := plainjson.Marshal(*record)
 	if err != nil {
 		return err
 	}

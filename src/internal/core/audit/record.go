@@ -8,7 +8,6 @@
 package audit
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/plainjson"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 )
 
@@ -147,16 +147,8 @@ func (d Detail) WithArgs(args []byte, valid bool) *Detail {
 
 func (d Detail) encode() (encoded []byte, sum string, err error) {
 	d.Salt = rand.Text()
-	encoded, err = marshal(d)
+	encoded, err = plainjson.Marshal(d)
 	return encoded, digest(encoded), err
-}
-
-func marshal[T Record | Detail | header | trailer](value T) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
 func digest(data []byte) string {

@@ -89,16 +89,8 @@ func (r *run) judge(current *policy.Policy, request *providerv1.JudgePaths) (*pr
 	}
 	inquiry, judged := r.inquire(current, r.args), &providerv1.Judged{}
 	for _, path := range request.GetPaths() {
-		allowed := filepath.Clean(path) == path && slices.ContainsFunc(r.reach.Paths, func(sealed call.Path) bool {
-			return sealed.Argument == request.GetArgument() && workspace.Within(path, sealed.Path)
-		})
-		var subject policy.Subject
-		if allowed {
-			var guarded error
-			subject, guarded = r.pathSubject(declarations[i], path)
-			allowed = guarded == nil
-		}
-		if allowed {
+		allowed := false
+		if subject, ok := r.subjectBelow(declarations[i], path); ok {
 			decision, err := inquiry.Decide(subject)
 			if err != nil {
 				r.revoke(err)
@@ -112,6 +104,18 @@ func (r *run) judge(current *policy.Policy, request *providerv1.JudgePaths) (*pr
 		judged.Allowed = append(judged.Allowed, allowed)
 	}
 	return judged, nil
+}
+
+// subjectBelow describes a path for policy, if it is clean, lies below a path
+// sealed for this argument, and is not guarded.
+func (r *run) subjectBelow(declared *providerv1.PathArgument, path string) (policy.Subject, bool) {
+	if filepath.Clean(path) != path || !slices.ContainsFunc(r.reach.Paths, func(sealed call.Path) bool {
+		return sealed.Argument == declared.GetName() && workspace.Within(path, sealed.Path)
+	}) {
+		return policy.Subject{}, false
+	}
+	subject, guarded := r.pathSubject(declared, path)
+	return subject, guarded == nil
 }
 
 func (r *run) mayPropose() error {

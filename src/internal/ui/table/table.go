@@ -4,14 +4,13 @@ package table
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/core/plainjson"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 )
 
@@ -87,11 +86,8 @@ func JSON[T any](w io.Writer, value T) error {
 }
 
 func encode[T any](value T) ([]byte, error) {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return inert.JSON(bytes.TrimSpace(line.Bytes())), err
+	line, err := plainjson.Marshal(value)
+	return inert.JSON(line), err
 }
 
 // Fields prints name and value pairs, leaving out those with no value.
