@@ -55,9 +55,11 @@ linters:
             - github.com/santhosh-tekuri/jsonschema/
             - github.com/agent-core-system/agent-core-system/src/internal/core/
             - github.com/agent-core-system/agent-core-system/src/internal/bell
+            - github.com/agent-core-system/agent-core-system/src/internal/hostname
             - github.com/agent-core-system/agent-core-system/src/internal/inert
             - github.com/agent-core-system/agent-core-system/src/internal/nearest
             - github.com/agent-core-system/agent-core-system/src/internal/textfile
+            - github.com/agent-core-system/agent-core-system/src/sdk/hostlink
             - github.com/agent-core-system/agent-core-system/src/sdk/providerv1
         public:
           files: ["**/src/sdk/**", "**/src/examples/**"]
@@ -119,8 +121,8 @@ linters:
           files: ["!**/src/internal/core/registry/**"]
           deny: [{pkg: github.com/santhosh-tekuri, desc: JSON Schema stays in core/registry}]
         sqlite:
-          files: ["!**/src/internal/store/**", "!$test"]
-          deny: [{pkg: modernc.org, desc: SQLite stays in store}]
+          files: ["!**/src/internal/store/**", "!**/src/internal/providers/memory/**", "!$test"]
+          deny: [{pkg: modernc.org, desc: SQLite stays in store and the memory provider}]
         mcp:
           files: ["!**/src/internal/door/mcp/**", "!$test"]
           deny: [{pkg: github.com/modelcontextprotocol, desc: the MCP SDK stays in door/mcp}]
@@ -134,5 +136,5 @@ linters:
           files: ["!**/src/internal/tomlfile/**"]
           deny: [{pkg: github.com/BurntSushi, desc: TOML is read through tomlfile}]
         glob:
-          files: ["!**/src/internal/providers/filesystem/**"]
-          deny: [{pkg: github.com/bmatcuk, desc: globs stay in the filesystem provider}]
+          files: ["!**/src/internal/providers/filesystem/**", "!**/src/internal/authority/guard/**"]
+          deny: [{pkg: github.com/bmatcuk, desc: globs stay in the filesystem provider and authority/guard}]

@@ -23,6 +23,7 @@ func buildAndRun(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "agent-core-e2e")
 	if err == nil {
 		defer os.RemoveAll(dir)
+		_ = os.Chmod(dir, 0o755) // some tests run the programs as another user
 		dir, err = filepath.EvalSymlinks(dir)
 	}
 	bin, extra = filepath.Join(dir, "bin"), filepath.Join(dir, "extra")
@@ -30,7 +31,7 @@ func buildAndRun(m *testing.M) int {
 	if coverDir != "" {
 		commands = append([]string{"-cover", "-coverpkg=../..."}, commands...)
 	}
-	for _, args := range [][]string{commands, {"-o", bin + "/plugins/", "../cmd/plugins/..."}, {"-o", extra + "/", "./probe", "../examples/hello"}} {
+	for _, args := range [][]string{commands, {"-o", bin + "/plugins/", "../cmd/plugins/..."}, {"-o", extra + "/", "./probe", "./restrict", "../examples/hello"}} {
 		if err == nil {
 			build := exec.CommandContext(context.Background(), "go", append([]string{"build", "-ldflags=-s -w"}, args...)...)
 			build.Stderr = os.Stderr

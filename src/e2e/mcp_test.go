@@ -52,7 +52,10 @@ func exercise(s *site, a *agent) {
 	go func() { _, _ = a.CallTool(ctx, params("probe_append", `{"path":"log","then":"wait"}`)) }()
 	s.await("the call to start", func() bool { return s.read("ws/log") == "ran\n" })
 	cancel()
-	s.await("the provider to hear of the cancellation", func() bool { return s.read("ws/log") == "ran\ncancelled\n" })
+	s.await("the provider to hear of the cancellation", func() bool {
+		_, err := os.Stat(s.root + "/home/state/plugins/probe/cancelled-log")
+		return err == nil
+	})
 
 	s.write("home/policy/more.cedar", `forbid(principal == Client::"agent", action in Action::"destructive", resource);`)
 	s.await("notice of the new list", func() bool { return len(a.changed) > 0 })

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/agent-core-system/agent-core-system/src/e2e/attempt"
 )
 
 // patience bounds a wait for something that should happen at once.
@@ -33,7 +35,7 @@ func runScripts(t *testing.T, dir string, env ...string) {
 			e.Defer(func() { stopHost(e.Vars) })
 			return errors.Join(os.MkdirAll(e.Cd, 0o700), furnish(home))
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "exits": exits, "signal": sendSignal, "gone": gone},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "exits": exits, "signal": sendSignal, "gone": gone, "marked": marked},
 	})
 }
 
@@ -44,13 +46,14 @@ func environment(root string) []string {
 	}
 }
 
-// furnish keeps a test's host off the default port, and makes room for its policy and providers.
+// furnish keeps a test's host off the default port, lets it run in whatever tier the
+// machine has, and makes room for its policy and providers.
 func furnish(home string) error {
 	if err := errors.Join(os.MkdirAll(home+"/plugins", 0o700), os.MkdirAll(home+"/policy", 0o700)); err != nil {
 		return err
 	}
 	settings, _ := os.ReadFile(home + "/agent-core.toml")
-	return os.WriteFile(home+"/agent-core.toml", append([]byte("mcp.listen = '127.0.0.1:0'\n"), settings...), 0o600)
+	return os.WriteFile(home+"/agent-core.toml", append([]byte("mcp.listen = '127.0.0.1:0'\nsandbox.accept = 'none'\n"), settings...), 0o600)
 }
 
 func stopHost(env []string) {
@@ -115,6 +118,15 @@ func gone(ts *testscript.TestScript, neg bool, args []string) {
 			ts.Fatalf("process %d is still running", pid)
 		}
 	}
+}
+
+// marked NAME MARKER sets a variable to the shell that has the marker among its arguments.
+func marked(ts *testscript.TestScript, _ bool, args []string) {
+	var pids []int
+	if !eventually(func() bool { pids = attempt.Running(args[1]); return len(pids) > 0 }) {
+		ts.Fatalf("no process is marked %s", args[1])
+	}
+	ts.Setenv(args[0], strconv.Itoa(pids[0]))
 }
 
 // ended counts a zombie, which only waits for init to notice it.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agent-core-system/agent-core-system/src/internal/home"
 	"github.com/agent-core-system/agent-core-system/src/internal/host"
+	"github.com/agent-core-system/agent-core-system/src/internal/host/config"
 	"github.com/agent-core-system/agent-core-system/src/internal/version"
 	"github.com/agent-core-system/agent-core-system/src/sdk/client"
 )
@@ -36,6 +37,10 @@ func main() {
 	flag.StringVar(&options.Listen, "listen", "", "`address` of MCP over HTTP (default: mcp.listen, 127.0.0.1:7420)")
 	flag.StringVar(&options.Workspace, "workspace", "", "register this absolute `directory` as a workspace")
 	flag.StringVar(&options.FirstWorkspace, "first-workspace", "", "register this absolute `directory` if there is no workspace yet")
+	flag.Func("accept", "save this `tier` as sandbox.accept: full, namespaces, landlock or none", func(tier string) error {
+		options.Accept = tier
+		return config.CheckTier(tier)
+	})
 	flag.BoolVar(&options.Welcome, "welcome", false, "print what to do next, in place of the JSON snapshot")
 	flag.BoolVar(&options.Detached, "detached", false, "log only to the home, and go on if the HTTP address is taken")
 	flag.Parse()

@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind"
+	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/spec"
 	"github.com/agent-core-system/agent-core-system/src/internal/version"
 )
 
 func main() {
+	sandbox.Launch()
 	var options plugind.Options
 	flag.StringVar(&options.RuntimeDir, "runtime-dir", "", "`directory` for the admin socket and the providers' sockets")
 	flag.DurationVar(&options.StartupTimeout, "startup-timeout", 10*time.Second, "how long a provider has to become ready")
@@ -34,7 +36,7 @@ func main() {
 }
 
 func run(options plugind.Options, config string) (err error) {
-	if options.Link, err = plugind.InheritedLink(); err != nil {
+	if options.Link, options.Side, err = plugind.InheritedLinks(); err != nil {
 		return err
 	}
 	if options.Config, err = spec.LoadConfig(config); err != nil {

@@ -4,12 +4,17 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httputil"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/agent-core-system/agent-core-system/src/e2e/attempt"
 	"github.com/agent-core-system/agent-core-system/src/sdk/client"
 	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
 	"github.com/agent-core-system/agent-core-system/src/sdk/provider"
@@ -17,10 +22,11 @@ import (
 
 type args struct {
 	// Then is what append does after its effect: crash, ignore, or wait until
-	// it is cancelled or the file Until exists.
-	Then, Until string
-	Text, Tool  string
-	Args        json.RawMessage
+	// it is cancelled or its state has a file named go.
+	Then            string
+	Text, Tool, URL string
+	Attempts        []string
+	Args            json.RawMessage
 }
 
 var updates = make(chan []provider.Operation, 1)
@@ -29,7 +35,7 @@ func operations(version string) []provider.Operation {
 	op := func(name string, effect provider.Effect, handle func(context.Context, *provider.Call, args) (provider.Result, error)) provider.Operation {
 		return provider.Operation{
 			Name: name, Description: name, Effect: effect, Handler: provider.Typed(handle),
-			Schema: `{"type": "object", "properties": {"path": {"type": "string"}, "text": {}}}`,
+			Schema: `{"type": "object", "properties": {"path": {"type": "string"}, "text": {}, "url": {}, "secret": {}}}`,
 		}
 	}
 	appender := op("append", provider.Write, appendLine)
@@ -41,7 +47,10 @@ func operations(version string) []provider.Operation {
 		return call.Propose(ctx, a.Tool, a.Args)
 	})
 	proposer.Proposes = true
-	return []provider.Operation{appender, hurried, proposer,
+	borrower, requester := op("borrow", provider.Read, borrow), op("request", provider.Send, request)
+	borrower.Paths = []provider.PathArgument{{Name: "path", Reach: provider.Each}}
+	requester.URLs, requester.HTTP = []string{"url"}, &provider.HTTP{Methods: []string{http.MethodGet}, SecretArgument: "secret"}
+	return []provider.Operation{appender, hurried, proposer, borrower, requester,
 		op("echo", provider.Read, func(_ context.Context, call *provider.Call, _ args) (provider.Result, error) {
 			call.Progress("echoing", 0, 1)
 			return provider.Result{Content: provider.Text(string(call.Arguments)).Content, Structured: call.Arguments}, nil
@@ -61,30 +70,27 @@ func operations(version string) []provider.Operation {
 			return provider.Text("changing"), nil
 		}),
 		op("panic", provider.Write, func(context.Context, *provider.Call, args) (provider.Result, error) { panic("asked to") }),
-		op("spawn", provider.Read, spawn),
+		op("attempt", provider.Read, func(_ context.Context, _ *provider.Call, a args) (provider.Result, error) {
+			return provider.Text(attempt.Report(a.Attempts...)), nil
+		}),
 		op("operate", provider.Read, operate),
 	}
 }
 
 func appendLine(ctx context.Context, call *provider.Call, a args) (provider.Result, error) {
-	path := call.Path("path")
-	file, err := provider.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
+	if err := call.AppendFile(call.Path("path"), []byte("ran\n")); err != nil {
 		return provider.Result{}, err
 	}
-	defer file.Close()
-	fmt.Fprintln(file, "ran")
 	switch a.Then {
 	case "crash":
-		os.Exit(7) //nolint:gocritic // a crash runs no deferred call
+		os.Exit(7)
 	case "ignore":
 		time.Sleep(time.Hour)
 	case "wait":
-		for _, err := os.Stat(a.Until); err != nil; _, err = os.Stat(a.Until) {
+		for _, err := os.Stat(provider.StateDir() + "/go"); err != nil; _, err = os.Stat(provider.StateDir() + "/go") {
 			select {
 			case <-ctx.Done():
-				fmt.Fprintln(file, "cancelled")
-				return provider.Result{}, ctx.Err()
+				return provider.Result{}, errors.Join(ctx.Err(), os.WriteFile(provider.StateDir()+"/cancelled-"+filepath.Base(call.Path("path")), nil, 0o600))
 			case <-time.After(5 * time.Millisecond):
 			}
 		}
@@ -92,12 +98,27 @@ func appendLine(ctx context.Context, call *provider.Call, a args) (provider.Resu
 	return provider.Text("appended"), nil
 }
 
-func spawn(ctx context.Context, _ *provider.Call, _ args) (provider.Result, error) {
-	child := exec.CommandContext(context.WithoutCancel(ctx), "sleep", "600")
-	if err := child.Start(); err != nil {
+// borrow asks the host for the file in Text, which its call may not have named.
+func borrow(_ context.Context, call *provider.Call, a args) (provider.Result, error) {
+	file, err := call.Open(a.Text)
+	if err != nil {
 		return provider.Result{}, err
 	}
-	return provider.Text(fmt.Sprint(child.Process.Pid)), nil
+	defer file.Close()
+	text, err := io.ReadAll(file)
+	return provider.Text(string(text)), err
+}
+
+// request returns all that it can learn of a request that the host makes with a secret.
+func request(ctx context.Context, call *provider.Call, a args) (provider.Result, error) {
+	wanted, _ := http.NewRequestWithContext(ctx, http.MethodGet, a.URL, nil)
+	response, err := call.Do(wanted)
+	if err != nil {
+		return provider.Result{}, err
+	}
+	defer response.Body.Close()
+	dump, err := httputil.DumpResponse(response, true)
+	return provider.Text(string(dump), attempt.Report(a.Attempts...)), err
 }
 
 // operate tries the operator API of the home in Text.

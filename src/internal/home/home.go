@@ -52,6 +52,17 @@ func (d Dir) SigningKey() string { return d.join("state", "audit.key") }
 // PublicKey verifies audit checkpoints.
 func (d Dir) PublicKey() string { return d.join("state", "audit.pub") }
 
+// ProviderState is a provider's own directory. Ours are kept apart from any that take their names.
+func (d Dir) ProviderState(id string, ours bool) string {
+	if ours {
+		return d.join("state", "providers", id)
+	}
+	return d.join("state", "plugins", id)
+}
+
+// Cache holds what commands keep between calls, and can be deleted.
+func (d Dir) Cache() string { return d.join("cache") }
+
 // Log is the host's log.
 func (d Dir) Log() string { return d.join("state", "host.log") }
 
@@ -87,7 +98,7 @@ func (d Dir) Make() error {
 func (d Dir) onlyOurs() bool {
 	entries, err := os.ReadDir(string(d))
 	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return !slices.Contains([]string{"agent-core.toml", "policy", "plugins", "agents", "state", "run"}, entry.Name())
+		return !slices.Contains([]string{"agent-core.toml", "policy", "plugins", "agents", "state", "run", "cache"}, entry.Name())
 	})
 }
 

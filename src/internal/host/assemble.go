@@ -74,15 +74,23 @@ func (h *host) assemble(ctx context.Context) error {
 	if h.vault, err = vault.Open(ctx, db, p.Log, key, p.Now); err != nil {
 		return err
 	}
-	p.Egress = egress.New(h.vault, h.config.Egress.PrivateHosts)
+	web := egress.New(h.vault, h.config.Egress.PrivateHosts)
 
 	watch := &observer{Registry: p.Registry, log: p.Log, allowances: map[string]*diagnostic.Allowance{}}
 	for _, plugin := range h.plugins.all {
-		p.Registry.Expect(plugin.ID, isFirstParty(plugin, h.options.Programs))
+		p.Registry.Expect(plugin.ID, h.plugins.ours[plugin.ID])
 		watch.allowances[plugin.ID] = &diagnostic.Allowance{}
 	}
-	h.substrate = substrate.New(h.plugins.substrateOptions(h.options, watch, h.output, h.logger))
-	p.Dispatcher = h.substrate
+	options := h.plugins.substrateOptions(h.options, watch, h.output, h.logger)
+	if options.Starts, err = h.providerStarts(); err != nil {
+		return err
+	}
+	options.Accept = h.accept
+	h.substrate = substrate.New(options)
+	if h.commands, err = h.newRunner(web); err != nil {
+		return err
+	}
+	p.Dispatcher, p.Egress, p.Commands = h.substrate, web, h.commands
 	h.broker, err = broker.New(*p)
 	return err
 }
@@ -126,7 +134,7 @@ func (h *host) policyReloaded(loaded *policy.Policy, err error) {
 func (h *host) guarded() workspace.Guarded {
 	o := &h.options
 	guarded := workspace.Guarded{
-		Hidden:   []string{string(o.Home), o.Home.Config(), o.Home.Policy(), o.Home.State(), o.Home.VaultKey(), o.RuntimeDir, os.Getenv("CREDENTIALS_DIRECTORY")},
+		Hidden:   []string{string(o.Home), o.Home.Config(), o.Home.Policy(), o.Home.State(), o.Home.VaultKey(), o.Home.Cache(), o.RuntimeDir, os.Getenv("CREDENTIALS_DIRECTORY")},
 		ReadOnly: []string{o.Programs.Plugins(), o.Home.Plugins(), o.PluginDir, o.Config, daemonPath(*o)},
 	}
 	for _, name := range []string{"agent-core", "agent-core-host", "agent-core-tui", "rpcplugind", "rpcpluginctl"} {

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/command"
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/vault"
 	"github.com/agent-core-system/agent-core-system/src/internal/bell"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
@@ -34,6 +35,8 @@ type Options struct {
 
 	// Listen overrides the configured address.
 	Listen string
+	// Accept is saved as sandbox.accept.
+	Accept string
 	// Workspace is registered. FirstWorkspace is too, but only if there is none yet.
 	Workspace, FirstWorkspace string
 	// Welcome prints for a person, in place of the JSON snapshot.
@@ -67,6 +70,7 @@ type host struct {
 	broker    *broker.Broker
 	substrate *substrate.Substrate
 	vault     *vault.Vault
+	commands  *command.Runner
 
 	mu           sync.Mutex
 	mcpURL       string
@@ -82,9 +86,9 @@ func Run(ctx context.Context, options Options) error {
 	if h.plugins, err = findPlugins(options); err != nil {
 		return err
 	}
-	// A restart must not bring back a workspace that the operator has removed since.
+	// A restart must not bring back a workspace or a consent that the operator has removed since.
 	if os.Getenv(lockVariable) != "" {
-		h.options.Workspace, h.options.FirstWorkspace, h.restarted = "", "", true
+		h.options.Workspace, h.options.FirstWorkspace, h.options.Accept, h.restarted = "", "", "", true
 	}
 	lock, err := claimHome(options.Home)
 	if err != nil {
@@ -123,6 +127,9 @@ func (h *host) start(ctx context.Context) (err error) {
 		return err
 	}
 	if h.config, err = config.Load(h.options.Home.Config()); err != nil {
+		return err
+	}
+	if err := h.saveAccept(); err != nil {
 		return err
 	}
 	listener, err := h.listen(ctx)

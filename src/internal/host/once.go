@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,9 +14,11 @@ import (
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
+	"github.com/agent-core-system/agent-core-system/src/internal/host/config"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/admin"
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate"
+	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -43,7 +46,10 @@ func Once(ctx context.Context, options Options) error {
 	for _, plugin := range plugins.all {
 		watch.waiting[plugin.ID] = true
 	}
-	owned := substrate.New(plugins.substrateOptions(options, watch, options.Stderr, slog.New(slog.NewTextHandler(options.Stderr, nil))))
+	settings := plugins.substrateOptions(options, watch, options.Stderr, slog.New(slog.NewTextHandler(options.Stderr, nil)))
+	settings.Starts = plugins.starts(options, config.Sandbox{Accept: cmp.Or(options.Accept, config.DefaultAccept)}.Weakest())
+	settings.Accept = func(*substratev1.Confinement) error { return nil }
+	owned := substrate.New(settings)
 	if err := owned.Start(ctx); err != nil {
 		return err
 	}

@@ -18,11 +18,12 @@ import (
 )
 
 // firstParty is the providers that ship with agent-core.
-var firstParty = []string{"filesystem", "network"}
+var firstParty = []string{"exec", "filesystem", "memory", "network"}
 
 type pluginSet struct {
 	all    []spec.Plugin
 	config spec.Config
+	ours   map[string]bool
 }
 
 // findPlugins takes the providers that the flags name or, if they name none,
@@ -53,7 +54,11 @@ func findPlugins(options Options) (*pluginSet, error) {
 		}
 		all = append(found, all...)
 	}
-	return &pluginSet{all, config}, spec.Validate(all)
+	set := &pluginSet{all, config, map[string]bool{}}
+	for _, plugin := range all {
+		set.ours[plugin.ID] = isFirstParty(plugin, options.Programs)
+	}
+	return set, spec.Validate(all)
 }
 
 // isFirstParty goes by content. A name, or a place in a directory, is not enough.
@@ -84,7 +89,7 @@ func daemonPath(options Options) string {
 
 func (s *pluginSet) substrateOptions(options Options, observer substrate.Observer, output io.Writer, logger *slog.Logger) substrate.Options {
 	return substrate.Options{
-		Daemon: daemonPath(options), RuntimeDir: options.RuntimeDir, Config: options.Config, Plugins: s.all,
+		Daemon: daemonPath(options), RuntimeDir: options.RuntimeDir, Config: options.Config,
 		StartupTimeout: options.StartupTimeout, DrainTimeout: s.config.DrainTimeout.Duration,
 		Observer: observer, Output: output, Logger: logger,
 	}

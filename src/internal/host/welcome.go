@@ -23,6 +23,8 @@ func (h *host) announce(ctx context.Context) error {
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "\nagent-core is %s.\n\n  home       %s\n  MCP        %s\n", h.machine.State(), h.options.Home, h.mcpURL)
+	confinement := h.confinement()
+	fmt.Fprintf(&out, "  sandbox    %s\n", confinement.GetTier())
 	workspaces := h.parts.Workspaces.List()
 	for _, w := range workspaces {
 		fmt.Fprintf(&out, "  workspace  %s\n", w.Path)
@@ -34,6 +36,9 @@ func (h *host) announce(ctx context.Context) error {
 		out.WriteString("\nThis directory is in no workspace. Add it with: agent-core workspace add .\n")
 	}
 	out.WriteString(h.firstSteps())
+	if advice := confinement.GetAdvice(); advice != "" {
+		out.WriteString("\n" + advice + "\n")
+	}
 	out.WriteString("\nCalls that need you appear below. Ctrl-C stops the host.\n\n")
 	_, err := fmt.Fprint(h.options.Stdout, inert.Text(out.String()))
 	return err

@@ -7,19 +7,25 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 )
 
-// InheritedLink returns the socket that the host passed as descriptor 3.
-func InheritedLink() (net.Conn, error) {
-	const fd = 3
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK {
-		return nil, errors.New("only agent-core-host starts this daemon; run: agent-core up")
+// InheritedLinks returns the sockets that the host passed as descriptors 3 and 4.
+func InheritedLinks() (link net.Conn, side *hostlink.Conn, err error) {
+	const linkFD, sideFD = 3, 4
+	for _, fd := range []int{linkFD, sideFD} {
+		var stat unix.Stat_t
+		if err := unix.Fstat(fd, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK {
+			return nil, nil, errors.New("only agent-core-host starts this daemon; run: agent-core up")
+		}
 	}
-	// The copy is close-on-exec, and the original must not reach a provider.
-	file := os.NewFile(fd, "link")
+	// The copies are close-on-exec, and the originals must not reach a launcher.
+	file := os.NewFile(linkFD, "link")
 	defer file.Close()
-	return net.FileConn(file)
+	link, linkErr := net.FileConn(file)
+	side, sideErr := hostlink.New(os.NewFile(sideFD, "side"))
+	return link, side, errors.Join(linkErr, sideErr)
 }
 
 // onlyConn is a listener with one connection, which closes when that does.

@@ -22,29 +22,34 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/dirlock"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/admin"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/routes"
+	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/spec"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/supervisor"
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 	"github.com/agent-core-system/agent-core-system/src/internal/version"
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
-// Options are the daemon's flags, and its end of the host's socket pair.
+// Options are the daemon's flags, and its ends of the host's socket pairs.
 type Options struct {
 	RuntimeDir     string
 	Config         spec.Config
 	StartupTimeout time.Duration
 	Link           net.Conn
-	Logger         *slog.Logger
+	// Side carries what comes with descriptors.
+	Side   *hostlink.Conn
+	Logger *slog.Logger
 }
 
 type daemon struct {
 	substratev1.UnimplementedSubstrateServer
-	options    Options
-	routes     *routes.Table
-	supervisor *supervisor.Supervisor
-	started    time.Time
-	draining   atomic.Bool
+	options     Options
+	routes      *routes.Table
+	supervisor  *supervisor.Supervisor
+	confinement *substratev1.Confinement
+	started     time.Time
+	draining    atomic.Bool
 	// asked is closed on a signal to stop.
 	asked <-chan struct{}
 }
@@ -68,16 +73,22 @@ func Run(ctx context.Context, options Options) error {
 		_ = os.RemoveAll(name)
 	}
 
-	d := &daemon{options: options, routes: &routes.Table{}, started: time.Now(), asked: ctx.Done()}
+	d := &daemon{options: options, routes: &routes.Table{}, confinement: sandbox.Probe(), started: time.Now(), asked: ctx.Done()}
 	d.supervisor = supervisor.New(supervisor.Settings{
 		StartTimeout: options.StartupTimeout, HealthInterval: options.Config.HealthInterval.Duration,
 		HealthTimeout: options.Config.HealthTimeout.Duration, Routes: d.routes, Logger: options.Logger,
+		Confinement: d.confinement, Linked: d.linked,
 	})
 	stopAdmin, err := admin.Serve(ctx, ".", d.facts)
 	if err != nil {
 		return err
 	}
 	defer stopAdmin()
+
+	var commands sync.WaitGroup
+	commands.Go(d.runCommands)
+	defer commands.Wait()
+	defer options.Side.Close()
 
 	const window = 1 << 20
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(2*providerv1.MaxMessage), grpc.WaitForHandlers(true),
@@ -92,13 +103,13 @@ func Run(ctx context.Context, options Options) error {
 func (d *daemon) facts() *substratev1.Facts {
 	return &substratev1.Facts{
 		Version: version.Version, Pid: int32(os.Getpid()), StartedUnixMs: d.started.UnixMilli(),
-		Draining: d.draining.Load(), Plugins: d.supervisor.Plugins(),
+		Draining: d.draining.Load(), Plugins: d.supervisor.Plugins(), Tier: d.confinement.GetTier(),
 	}
 }
 
 // Link implements the Substrate service. Providers live only as long as it does.
 func (d *daemon) Link(stream substratev1.Substrate_LinkServer) error {
-	if err := stream.SendHeader(nil); err != nil {
+	if err := stream.Send(&substratev1.Event{Kind: &substratev1.Event_Probed{Probed: d.confinement}}); err != nil {
 		return err
 	}
 	var sending sync.Mutex

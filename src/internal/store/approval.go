@@ -48,6 +48,7 @@ func (s *Store) scanApproval(rows *sql.Rows) (*approval.Approval, error) {
 	if err == nil {
 		err = proto.Unmarshal(result, &wire)
 	}
+	a.Result.Labels = wire.GetLabels()
 	a.Result.Content, a.Result.Structured, a.Result.Error = wire.GetContent(), wire.GetStructured(), call.ErrorFromWire(wire.GetError())
 	return &a, err
 }

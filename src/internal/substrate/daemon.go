@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -31,10 +32,19 @@ type daemon struct {
 	outbox    chan *substratev1.Order
 	finishing chan struct{}
 	finish    func()
+	// side carries what comes with descriptors.
+	side        *hostlink.Conn
+	confinement *substratev1.Confinement
+
+	mu sync.Mutex
+	// launches is nil once the side link has ended.
+	launches   map[uint64]chan sideEvent
+	lastLaunch uint64
 }
 
 func startDaemon(ctx context.Context, options *Options) (*daemon, error) {
 	d := &daemon{exited: make(chan struct{}), outbox: make(chan *substratev1.Order, 16<<10), finishing: make(chan struct{})}
+	d.launches = map[uint64]chan sideEvent{}
 	d.finish = sync.OnceFunc(func() { close(d.finishing) })
 	if err := d.spawn(options); err != nil {
 		return nil, fmt.Errorf("starting rpcplugind: %w; build it with make build, or give its path with -rpcplugind", err)
@@ -51,20 +61,15 @@ func startDaemon(ctx context.Context, options *Options) (*daemon, error) {
 }
 
 func (d *daemon) spawn(options *Options) error {
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
+	ours, theirs, linkErr := hostlink.Pair()
+	ourSide, theirSide, sideErr := hostlink.Pair()
+	defer hostlink.CloseFiles([]*os.File{ours, theirs, ourSide, theirSide})
+	if err := errors.Join(linkErr, sideErr); err != nil {
 		return err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "link"), os.NewFile(uintptr(pair[1]), "link")
-	defer ours.Close()
-	defer theirs.Close()
-	if d.socket, err = net.FileConn(ours); err != nil {
+	d.socket, linkErr = net.FileConn(ours)
+	d.side, sideErr = hostlink.New(ourSide)
+	if err := errors.Join(linkErr, sideErr); err != nil {
 		return err
 	}
 	d.cmd = &exec.Cmd{
@@ -73,7 +78,7 @@ func (d *daemon) spawn(options *Options) error {
 		// It needs nothing from the operator's environment, where keys live.
 		Env:        []string{"PATH=/usr/bin:/bin"},
 		Stderr:     options.Output,
-		ExtraFiles: []*os.File{theirs},
+		ExtraFiles: []*os.File{theirs, theirSide},
 		// In a session of its own it misses Ctrl-C, which is the host's to handle.
 		// It learns of the host's death from the link.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
@@ -88,7 +93,7 @@ func (d *daemon) spawn(options *Options) error {
 		}
 	}
 	if err := d.cmd.Start(); err != nil {
-		return errors.Join(err, d.socket.Close())
+		return errors.Join(err, d.socket.Close(), d.side.Close())
 	}
 	go func() {
 		_ = d.cmd.Wait()
@@ -119,7 +124,8 @@ func (d *daemon) connect(ctx context.Context) (err error) {
 	if d.link, err = substratev1.NewSubstrateClient(d.conn).Link(ctx); err != nil {
 		return err
 	}
-	if header, err := d.link.Header(); err != nil || header == nil {
+	first, err := d.link.Recv()
+	if d.confinement = first.GetProbed(); d.confinement == nil {
 		return errors.Join(net.ErrClosed, err)
 	}
 	return nil
@@ -160,6 +166,7 @@ func (d *daemon) close() {
 		_ = d.conn.Close()
 	}
 	_ = d.socket.Close()
+	defer d.side.Close()
 	select {
 	case <-d.exited:
 	case <-time.After(2 * time.Second):

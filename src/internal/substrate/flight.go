@@ -10,6 +10,11 @@ import (
 // take only half, so that it cannot crowd out requests.
 const maxBacklog = 32
 
+var (
+	errBacklog = call.Errorf(call.Busy, "the call has too many requests waiting; wait for an answer")
+	errNoCall  = call.Errorf(call.Unauthorized, "this provider has no such call in flight; a ref dies with its call")
+)
+
 type flight struct {
 	substrate      *Substrate
 	daemon         *daemon
@@ -17,6 +22,7 @@ type flight struct {
 	generation     uint64
 	messages       chan *providerv1.ProviderMessage
 	landed         chan envelope.Landing
+	linkRequests   chan envelope.LinkRequest
 }
 
 // Dispatch sends an envelope, once. It never blocks.
@@ -25,6 +31,7 @@ func (s *Substrate) Dispatch(sealed envelope.Envelope) envelope.Flight {
 	f := &flight{
 		substrate: s, call: message.GetCall(),
 		messages: make(chan *providerv1.ProviderMessage, maxBacklog), landed: make(chan envelope.Landing, 1),
+		linkRequests: make(chan envelope.LinkRequest, maxBacklog/2),
 	}
 	f.provider, f.generation = sealed.Address()
 	s.mu.Lock()
@@ -74,8 +81,7 @@ func (f *flight) receive(message *providerv1.ProviderMessage) {
 	case message.GetResult() != nil:
 		f.land(envelope.Landing{Result: message.GetResult()})
 	case request != nil && len(f.messages) == maxBacklog:
-		busy := call.Errorf(call.Busy, "the call has too many requests waiting; wait for an answer")
-		f.Answer(&providerv1.Answer{Id: request.GetId(), Kind: &providerv1.Answer_Error{Error: busy.Wire()}})
+		f.Answer(&providerv1.Answer{Id: request.GetId(), Kind: &providerv1.Answer_Error{Error: errBacklog.Wire()}})
 	case request != nil || (len(f.messages) < maxBacklog/2 && (message.GetProgress() != nil || message.GetOutput() != nil)):
 		f.messages <- message
 	}
@@ -93,8 +99,31 @@ func (f *flight) Cancel() {
 	f.send(&providerv1.HostMessage{Call: f.call, Kind: &providerv1.HostMessage_Cancel{Cancel: &providerv1.Cancel{}}})
 }
 
-func (f *flight) Close() {
+func (f *flight) LinkRequests() <-chan envelope.LinkRequest { return f.linkRequests }
+
+// offer queues a request, or says why not. The flight may be nil.
+func (f *flight) offer(request envelope.LinkRequest) *call.Error {
+	if f == nil {
+		return errNoCall
+	}
 	f.substrate.mu.Lock()
 	defer f.substrate.mu.Unlock()
+	if f.substrate.flights[f.call] != f {
+		return errNoCall
+	}
+	select {
+	case f.linkRequests <- request:
+		return nil
+	default:
+		return errBacklog
+	}
+}
+
+func (f *flight) Close() {
+	f.substrate.mu.Lock()
 	delete(f.substrate.flights, f.call)
+	f.substrate.mu.Unlock()
+	for len(f.linkRequests) > 0 {
+		go refuse(<-f.linkRequests, errNoCall)
+	}
 }

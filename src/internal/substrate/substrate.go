@@ -11,8 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
-	"github.com/agent-core-system/agent-core-system/src/internal/plugind/spec"
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
@@ -29,8 +30,11 @@ type Observer interface {
 // Options say how to run the daemon.
 type Options struct {
 	Daemon, RuntimeDir, Config string
-	Plugins                    []spec.Plugin
-	StartupTimeout             time.Duration
+	// Starts says how to run each provider, by id.
+	Starts map[string]*substratev1.Start
+	// Accept may refuse to go on with what the machine offers.
+	Accept         func(*substratev1.Confinement) error
+	StartupTimeout time.Duration
 	// DrainTimeout is the daemon's own, so that Stop knows how long to wait.
 	DrainTimeout time.Duration
 	Observer     Observer
@@ -45,9 +49,10 @@ type Substrate struct {
 	stopping chan struct{}
 	stopped  chan struct{}
 
-	mu      sync.Mutex
-	daemon  *daemon
-	flights map[string]*flight
+	mu          sync.Mutex
+	daemon      *daemon
+	confinement *substratev1.Confinement
+	flights     map[string]*flight
 	// seen carries each provider's generation and checksum over to the next daemon.
 	seen map[string]*substratev1.Order
 }
@@ -58,9 +63,8 @@ func New(options Options) *Substrate {
 		options: options, stopping: make(chan struct{}), stopped: make(chan struct{}),
 		flights: map[string]*flight{}, seen: map[string]*substratev1.Order{},
 	}
-	for _, plugin := range options.Plugins {
-		start := &substratev1.Order_Start{Start: &substratev1.Start{Path: plugin.Path, Sha256: plugin.SHA256}}
-		s.seen[plugin.ID] = &substratev1.Order{Provider: plugin.ID, Kind: start}
+	for id, start := range options.Starts {
+		s.seen[id] = &substratev1.Order{Provider: id, Kind: &substratev1.Order_Start{Start: proto.CloneOf(start)}}
 	}
 	return s
 }
@@ -69,6 +73,11 @@ func New(options Options) *Substrate {
 // daemon outlasts ctx: only Stop, or this process's death, ends it.
 func (s *Substrate) Start(ctx context.Context) error {
 	d, err := startDaemon(ctx, &s.options)
+	if err == nil {
+		if err = s.options.Accept(d.confinement); err != nil {
+			d.close()
+		}
+	}
 	if err != nil {
 		close(s.stopped)
 		return err
@@ -97,11 +106,18 @@ func (s *Substrate) PID() int {
 func (s *Substrate) attach(d *daemon) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.daemon = d
+	s.daemon, s.confinement = d, d.confinement
+	go s.readSide(d)
 	for _, order := range s.seen {
-		start := &substratev1.Start{Path: order.GetStart().GetPath(), Sha256: order.GetStart().GetSha256()}
-		d.send(&substratev1.Order{Provider: order.GetProvider(), Generation: order.GetGeneration(), Kind: &substratev1.Order_Start{Start: start}})
+		d.send(proto.CloneOf(order))
 	}
+}
+
+// Confinement is what the latest daemon found this machine to offer.
+func (s *Substrate) Confinement() *substratev1.Confinement {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.confinement
 }
 
 func (s *Substrate) supervise(ctx context.Context, d *daemon) {
@@ -156,8 +172,8 @@ func (s *Substrate) serve(d *daemon) {
 	if !expected {
 		reason := fmt.Sprintf("rpcplugind ended (%s), and is being restarted; see agent-core logs", d.cmd.ProcessState)
 		s.options.Logger.Error(reason)
-		for _, plugin := range s.options.Plugins {
-			s.options.Observer.Ended(plugin.ID, reason)
+		for id := range s.options.Starts {
+			s.options.Observer.Ended(id, reason)
 		}
 	}
 	s.landAll(func(*flight) bool { return true })

@@ -147,12 +147,13 @@ type Status struct {
 	// Empty if the HTTP door is not listening.
 	McpUrl string `protobuf:"bytes,7,opt,name=mcp_url,json=mcpUrl,proto3" json:"mcp_url,omitempty"`
 	// Why the host is degraded.
-	Problems         []string    `protobuf:"bytes,8,rep,name=problems,proto3" json:"problems,omitempty"`
-	Providers        []*Provider `protobuf:"bytes,9,rep,name=providers,proto3" json:"providers,omitempty"`
-	Policy           *Policy     `protobuf:"bytes,10,opt,name=policy,proto3" json:"policy,omitempty"`
-	PendingApprovals uint32      `protobuf:"varint,11,opt,name=pending_approvals,json=pendingApprovals,proto3" json:"pending_approvals,omitempty"`
-	CallsInFlight    uint32      `protobuf:"varint,12,opt,name=calls_in_flight,json=callsInFlight,proto3" json:"calls_in_flight,omitempty"`
-	AuditRecords     int64       `protobuf:"varint,13,opt,name=audit_records,json=auditRecords,proto3" json:"audit_records,omitempty"`
+	Problems         []string     `protobuf:"bytes,8,rep,name=problems,proto3" json:"problems,omitempty"`
+	Providers        []*Provider  `protobuf:"bytes,9,rep,name=providers,proto3" json:"providers,omitempty"`
+	Policy           *Policy      `protobuf:"bytes,10,opt,name=policy,proto3" json:"policy,omitempty"`
+	PendingApprovals uint32       `protobuf:"varint,11,opt,name=pending_approvals,json=pendingApprovals,proto3" json:"pending_approvals,omitempty"`
+	CallsInFlight    uint32       `protobuf:"varint,12,opt,name=calls_in_flight,json=callsInFlight,proto3" json:"calls_in_flight,omitempty"`
+	AuditRecords     int64        `protobuf:"varint,13,opt,name=audit_records,json=auditRecords,proto3" json:"audit_records,omitempty"`
+	Confinement      *Confinement `protobuf:"bytes,14,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -278,6 +279,119 @@ func (x *Status) GetAuditRecords() int64 {
 	return 0
 }
 
+func (x *Status) GetConfinement() *Confinement {
+	if x != nil {
+		return x.Confinement
+	}
+	return nil
+}
+
+type Confinement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The best that this machine offers: full, namespaces, landlock or none.
+	Tier string `protobuf:"bytes,1,opt,name=tier,proto3" json:"tier,omitempty"`
+	// The weakest in which commands and others' providers may run.
+	Accepted    string `protobuf:"bytes,2,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	LandlockAbi uint32 `protobuf:"varint,3,opt,name=landlock_abi,json=landlockAbi,proto3" json:"landlock_abi,omitempty"`
+	// Why the tier is not full, and a shell command that would make it so.
+	Cause  string `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	Remedy string `protobuf:"bytes,5,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	// Each guarantee that is not enforced.
+	Gaps []string `protobuf:"bytes,6,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	// What the settings open to commands, each as "read PATH" or "write PATH".
+	Exceptions []string `protobuf:"bytes,7,rep,name=exceptions,proto3" json:"exceptions,omitempty"`
+	// For a person: why commands do not run, and what to do. Empty if they do.
+	Advice        string `protobuf:"bytes,8,opt,name=advice,proto3" json:"advice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Confinement) Reset() {
+	*x = Confinement{}
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Confinement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Confinement) ProtoMessage() {}
+
+func (x *Confinement) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Confinement.ProtoReflect.Descriptor instead.
+func (*Confinement) Descriptor() ([]byte, []int) {
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Confinement) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *Confinement) GetAccepted() string {
+	if x != nil {
+		return x.Accepted
+	}
+	return ""
+}
+
+func (x *Confinement) GetLandlockAbi() uint32 {
+	if x != nil {
+		return x.LandlockAbi
+	}
+	return 0
+}
+
+func (x *Confinement) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Confinement) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
+func (x *Confinement) GetGaps() []string {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+func (x *Confinement) GetExceptions() []string {
+	if x != nil {
+		return x.Exceptions
+	}
+	return nil
+}
+
+func (x *Confinement) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
+}
+
 type Provider struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -288,7 +402,7 @@ type Provider struct {
 	Trust  string `protobuf:"bytes,4,opt,name=trust,proto3" json:"trust,omitempty"`
 	Sha256 string `protobuf:"bytes,5,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The tier that confines its process.
+	// The tier that confines its process; empty while it has none.
 	Confinement   string          `protobuf:"bytes,7,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	Tools         []*ProviderTool `protobuf:"bytes,8,rep,name=tools,proto3" json:"tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -297,7 +411,7 @@ type Provider struct {
 
 func (x *Provider) Reset() {
 	*x = Provider{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +423,7 @@ func (x *Provider) String() string {
 func (*Provider) ProtoMessage() {}
 
 func (x *Provider) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[4]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +436,7 @@ func (x *Provider) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Provider.ProtoReflect.Descriptor instead.
 func (*Provider) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{4}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Provider) GetId() string {
@@ -395,7 +509,7 @@ type ProviderTool struct {
 
 func (x *ProviderTool) Reset() {
 	*x = ProviderTool{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +521,7 @@ func (x *ProviderTool) String() string {
 func (*ProviderTool) ProtoMessage() {}
 
 func (x *ProviderTool) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[5]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +534,7 @@ func (x *ProviderTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderTool.ProtoReflect.Descriptor instead.
 func (*ProviderTool) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{5}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ProviderTool) GetName() string {
@@ -472,7 +586,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +598,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[6]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +611,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{6}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Policy) GetDigest() string {
@@ -538,7 +652,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +664,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[7]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +677,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{7}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StopRequest) GetRestart() bool {
@@ -581,7 +695,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +707,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[8]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +720,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{8}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{9}
 }
 
 type TrustProviderRequest struct {
@@ -618,7 +732,7 @@ type TrustProviderRequest struct {
 
 func (x *TrustProviderRequest) Reset() {
 	*x = TrustProviderRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +744,7 @@ func (x *TrustProviderRequest) String() string {
 func (*TrustProviderRequest) ProtoMessage() {}
 
 func (x *TrustProviderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[9]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +757,7 @@ func (x *TrustProviderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustProviderRequest.ProtoReflect.Descriptor instead.
 func (*TrustProviderRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{9}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TrustProviderRequest) GetId() string {
@@ -662,7 +776,7 @@ type DistrustProviderRequest struct {
 
 func (x *DistrustProviderRequest) Reset() {
 	*x = DistrustProviderRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +788,7 @@ func (x *DistrustProviderRequest) String() string {
 func (*DistrustProviderRequest) ProtoMessage() {}
 
 func (x *DistrustProviderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[10]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +801,7 @@ func (x *DistrustProviderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustProviderRequest.ProtoReflect.Descriptor instead.
 func (*DistrustProviderRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{10}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DistrustProviderRequest) GetId() string {
@@ -707,7 +821,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +833,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[11]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +846,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{11}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Workspace) GetId() string {
@@ -759,7 +873,7 @@ type AddWorkspaceRequest struct {
 
 func (x *AddWorkspaceRequest) Reset() {
 	*x = AddWorkspaceRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +885,7 @@ func (x *AddWorkspaceRequest) String() string {
 func (*AddWorkspaceRequest) ProtoMessage() {}
 
 func (x *AddWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[12]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +898,7 @@ func (x *AddWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*AddWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{12}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AddWorkspaceRequest) GetPath() string {
@@ -802,7 +916,7 @@ type ListWorkspacesRequest struct {
 
 func (x *ListWorkspacesRequest) Reset() {
 	*x = ListWorkspacesRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +928,7 @@ func (x *ListWorkspacesRequest) String() string {
 func (*ListWorkspacesRequest) ProtoMessage() {}
 
 func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[13]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +941,7 @@ func (x *ListWorkspacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{13}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{14}
 }
 
 type ListWorkspacesResponse struct {
@@ -839,7 +953,7 @@ type ListWorkspacesResponse struct {
 
 func (x *ListWorkspacesResponse) Reset() {
 	*x = ListWorkspacesResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +965,7 @@ func (x *ListWorkspacesResponse) String() string {
 func (*ListWorkspacesResponse) ProtoMessage() {}
 
 func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[14]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +978,7 @@ func (x *ListWorkspacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkspacesResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkspacesResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{14}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListWorkspacesResponse) GetWorkspaces() []*Workspace {
@@ -883,7 +997,7 @@ type RemoveWorkspaceRequest struct {
 
 func (x *RemoveWorkspaceRequest) Reset() {
 	*x = RemoveWorkspaceRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1009,7 @@ func (x *RemoveWorkspaceRequest) String() string {
 func (*RemoveWorkspaceRequest) ProtoMessage() {}
 
 func (x *RemoveWorkspaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[15]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1022,7 @@ func (x *RemoveWorkspaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveWorkspaceRequest.ProtoReflect.Descriptor instead.
 func (*RemoveWorkspaceRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{15}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RemoveWorkspaceRequest) GetPath() string {
@@ -935,7 +1049,7 @@ type Client struct {
 
 func (x *Client) Reset() {
 	*x = Client{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1061,7 @@ func (x *Client) String() string {
 func (*Client) ProtoMessage() {}
 
 func (x *Client) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[16]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1074,7 @@ func (x *Client) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Client.ProtoReflect.Descriptor instead.
 func (*Client) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{16}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Client) GetId() string {
@@ -1027,7 +1141,7 @@ type AddClientRequest struct {
 
 func (x *AddClientRequest) Reset() {
 	*x = AddClientRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1153,7 @@ func (x *AddClientRequest) String() string {
 func (*AddClientRequest) ProtoMessage() {}
 
 func (x *AddClientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[17]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1166,7 @@ func (x *AddClientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddClientRequest.ProtoReflect.Descriptor instead.
 func (*AddClientRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{17}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AddClientRequest) GetName() string {
@@ -1094,7 +1208,7 @@ type AddClientResponse struct {
 
 func (x *AddClientResponse) Reset() {
 	*x = AddClientResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1220,7 @@ func (x *AddClientResponse) String() string {
 func (*AddClientResponse) ProtoMessage() {}
 
 func (x *AddClientResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[18]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1233,7 @@ func (x *AddClientResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddClientResponse.ProtoReflect.Descriptor instead.
 func (*AddClientResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{18}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AddClientResponse) GetClient() *Client {
@@ -1145,7 +1259,7 @@ type EnsureClientRequest struct {
 
 func (x *EnsureClientRequest) Reset() {
 	*x = EnsureClientRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1271,7 @@ func (x *EnsureClientRequest) String() string {
 func (*EnsureClientRequest) ProtoMessage() {}
 
 func (x *EnsureClientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[19]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1284,7 @@ func (x *EnsureClientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnsureClientRequest.ProtoReflect.Descriptor instead.
 func (*EnsureClientRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{19}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EnsureClientRequest) GetName() string {
@@ -1188,7 +1302,7 @@ type ListClientsRequest struct {
 
 func (x *ListClientsRequest) Reset() {
 	*x = ListClientsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1314,7 @@ func (x *ListClientsRequest) String() string {
 func (*ListClientsRequest) ProtoMessage() {}
 
 func (x *ListClientsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[20]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1327,7 @@ func (x *ListClientsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClientsRequest.ProtoReflect.Descriptor instead.
 func (*ListClientsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{20}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{21}
 }
 
 type ListClientsResponse struct {
@@ -1225,7 +1339,7 @@ type ListClientsResponse struct {
 
 func (x *ListClientsResponse) Reset() {
 	*x = ListClientsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1351,7 @@ func (x *ListClientsResponse) String() string {
 func (*ListClientsResponse) ProtoMessage() {}
 
 func (x *ListClientsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[21]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1364,7 @@ func (x *ListClientsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClientsResponse.ProtoReflect.Descriptor instead.
 func (*ListClientsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{21}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListClientsResponse) GetClients() []*Client {
@@ -1269,7 +1383,7 @@ type RemoveClientRequest struct {
 
 func (x *RemoveClientRequest) Reset() {
 	*x = RemoveClientRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1395,7 @@ func (x *RemoveClientRequest) String() string {
 func (*RemoveClientRequest) ProtoMessage() {}
 
 func (x *RemoveClientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[22]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1408,7 @@ func (x *RemoveClientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveClientRequest.ProtoReflect.Descriptor instead.
 func (*RemoveClientRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{22}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RemoveClientRequest) GetName() string {
@@ -1313,7 +1427,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1439,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[23]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1452,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{23}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FreezeRequest) GetName() string {
@@ -1357,7 +1471,7 @@ type UnfreezeRequest struct {
 
 func (x *UnfreezeRequest) Reset() {
 	*x = UnfreezeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1483,7 @@ func (x *UnfreezeRequest) String() string {
 func (*UnfreezeRequest) ProtoMessage() {}
 
 func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[24]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1496,7 @@ func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfreezeRequest.ProtoReflect.Descriptor instead.
 func (*UnfreezeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{24}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *UnfreezeRequest) GetName() string {
@@ -1401,7 +1515,7 @@ type ClearLabelsRequest struct {
 
 func (x *ClearLabelsRequest) Reset() {
 	*x = ClearLabelsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1527,7 @@ func (x *ClearLabelsRequest) String() string {
 func (*ClearLabelsRequest) ProtoMessage() {}
 
 func (x *ClearLabelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[25]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1540,7 @@ func (x *ClearLabelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearLabelsRequest.ProtoReflect.Descriptor instead.
 func (*ClearLabelsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{25}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ClearLabelsRequest) GetName() string {
@@ -1447,7 +1561,7 @@ type Withdrawn struct {
 
 func (x *Withdrawn) Reset() {
 	*x = Withdrawn{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1573,7 @@ func (x *Withdrawn) String() string {
 func (*Withdrawn) ProtoMessage() {}
 
 func (x *Withdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[26]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1586,7 @@ func (x *Withdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawn.ProtoReflect.Descriptor instead.
 func (*Withdrawn) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{26}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Withdrawn) GetCalls() uint32 {
@@ -1509,7 +1623,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1635,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[27]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1648,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Secret) GetName() string {
@@ -1578,7 +1692,7 @@ type SetSecretRequest struct {
 
 func (x *SetSecretRequest) Reset() {
 	*x = SetSecretRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1704,7 @@ func (x *SetSecretRequest) String() string {
 func (*SetSecretRequest) ProtoMessage() {}
 
 func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[28]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1717,7 @@ func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSecretRequest.ProtoReflect.Descriptor instead.
 func (*SetSecretRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SetSecretRequest) GetName() string {
@@ -1644,7 +1758,7 @@ type RotateSecretRequest struct {
 
 func (x *RotateSecretRequest) Reset() {
 	*x = RotateSecretRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +1770,7 @@ func (x *RotateSecretRequest) String() string {
 func (*RotateSecretRequest) ProtoMessage() {}
 
 func (x *RotateSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[29]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +1783,7 @@ func (x *RotateSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateSecretRequest.ProtoReflect.Descriptor instead.
 func (*RotateSecretRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RotateSecretRequest) GetName() string {
@@ -1695,7 +1809,7 @@ type RemoveSecretRequest struct {
 
 func (x *RemoveSecretRequest) Reset() {
 	*x = RemoveSecretRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1821,7 @@ func (x *RemoveSecretRequest) String() string {
 func (*RemoveSecretRequest) ProtoMessage() {}
 
 func (x *RemoveSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[30]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1834,7 @@ func (x *RemoveSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSecretRequest.ProtoReflect.Descriptor instead.
 func (*RemoveSecretRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RemoveSecretRequest) GetName() string {
@@ -1738,7 +1852,7 @@ type ListSecretsRequest struct {
 
 func (x *ListSecretsRequest) Reset() {
 	*x = ListSecretsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1864,7 @@ func (x *ListSecretsRequest) String() string {
 func (*ListSecretsRequest) ProtoMessage() {}
 
 func (x *ListSecretsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[31]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1877,7 @@ func (x *ListSecretsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSecretsRequest.ProtoReflect.Descriptor instead.
 func (*ListSecretsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
 }
 
 type ListSecretsResponse struct {
@@ -1775,7 +1889,7 @@ type ListSecretsResponse struct {
 
 func (x *ListSecretsResponse) Reset() {
 	*x = ListSecretsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1787,7 +1901,7 @@ func (x *ListSecretsResponse) String() string {
 func (*ListSecretsResponse) ProtoMessage() {}
 
 func (x *ListSecretsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[32]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1800,7 +1914,7 @@ func (x *ListSecretsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSecretsResponse.ProtoReflect.Descriptor instead.
 func (*ListSecretsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListSecretsResponse) GetSecrets() []*Secret {
@@ -1819,7 +1933,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1831,7 +1945,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[33]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,7 +1958,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListToolsRequest) GetClientId() string {
@@ -1868,7 +1982,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1994,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[34]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +2007,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Tool) GetName() string {
@@ -1946,7 +2060,7 @@ type WatchToolsRequest struct {
 
 func (x *WatchToolsRequest) Reset() {
 	*x = WatchToolsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2072,7 @@ func (x *WatchToolsRequest) String() string {
 func (*WatchToolsRequest) ProtoMessage() {}
 
 func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[35]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2085,7 @@ func (x *WatchToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchToolsRequest.ProtoReflect.Descriptor instead.
 func (*WatchToolsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 type ToolsChanged struct {
@@ -1982,7 +2096,7 @@ type ToolsChanged struct {
 
 func (x *ToolsChanged) Reset() {
 	*x = ToolsChanged{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2108,7 @@ func (x *ToolsChanged) String() string {
 func (*ToolsChanged) ProtoMessage() {}
 
 func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[36]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2121,7 @@ func (x *ToolsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolsChanged.ProtoReflect.Descriptor instead.
 func (*ToolsChanged) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 type CallRequest struct {
@@ -2022,7 +2136,7 @@ type CallRequest struct {
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2148,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[37]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2161,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CallRequest) GetKind() isCallRequest_Kind {
@@ -2096,7 +2210,7 @@ type CallStart struct {
 
 func (x *CallStart) Reset() {
 	*x = CallStart{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2222,7 @@ func (x *CallStart) String() string {
 func (*CallStart) ProtoMessage() {}
 
 func (x *CallStart) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[38]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2235,7 @@ func (x *CallStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStart.ProtoReflect.Descriptor instead.
 func (*CallStart) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CallStart) GetClientId() string {
@@ -2186,7 +2300,7 @@ type CallEvent struct {
 
 func (x *CallEvent) Reset() {
 	*x = CallEvent{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2198,7 +2312,7 @@ func (x *CallEvent) String() string {
 func (*CallEvent) ProtoMessage() {}
 
 func (x *CallEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[39]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2211,7 +2325,7 @@ func (x *CallEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallEvent.ProtoReflect.Descriptor instead.
 func (*CallEvent) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{39}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CallEvent) GetKind() isCallEvent_Kind {
@@ -2266,7 +2380,7 @@ type CallProgress struct {
 
 func (x *CallProgress) Reset() {
 	*x = CallProgress{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2392,7 @@ func (x *CallProgress) String() string {
 func (*CallProgress) ProtoMessage() {}
 
 func (x *CallProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[40]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2405,7 @@ func (x *CallProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallProgress.ProtoReflect.Descriptor instead.
 func (*CallProgress) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{40}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CallProgress) GetMessage() string {
@@ -2327,7 +2441,7 @@ type CallResult struct {
 
 func (x *CallResult) Reset() {
 	*x = CallResult{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2339,7 +2453,7 @@ func (x *CallResult) String() string {
 func (*CallResult) ProtoMessage() {}
 
 func (x *CallResult) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[41]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2352,7 +2466,7 @@ func (x *CallResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResult.ProtoReflect.Descriptor instead.
 func (*CallResult) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{41}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CallResult) GetId() string {
@@ -2423,7 +2537,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +2549,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[42]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +2562,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{42}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Path) GetPath() string {
@@ -2495,16 +2609,17 @@ type Approval struct {
 	Created *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=created,proto3" json:"created,omitempty"`
 	Expires *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires,proto3" json:"expires,omitempty"`
 	Methods []string               `protobuf:"bytes,17,rep,name=methods,proto3" json:"methods,omitempty"`
-	// The name of the secret that it would use.
+	// The name of the secret that it would use; for a command, of each, joined by ", ".
 	Secret        string    `protobuf:"bytes,18,opt,name=secret,proto3" json:"secret,omitempty"`
 	Sources       []*Source `protobuf:"bytes,19,rep,name=sources,proto3" json:"sources,omitempty"`
+	Program       string    `protobuf:"bytes,20,opt,name=program,proto3" json:"program,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2516,7 +2631,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[43]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2529,7 +2644,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{43}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Approval) GetId() string {
@@ -2665,6 +2780,13 @@ func (x *Approval) GetSources() []*Source {
 	return nil
 }
 
+func (x *Approval) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
+}
+
 // Source is a call that brought private or untrusted data to the agent.
 type Source struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2678,7 +2800,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +2812,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[44]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +2825,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{44}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Source) GetLabel() string {
@@ -2746,7 +2868,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2758,7 +2880,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[45]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2771,7 +2893,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{45}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListApprovalsRequest) GetId() string {
@@ -2799,7 +2921,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +2933,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[46]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +2946,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{46}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ApproveRequest) GetId() string {
@@ -2851,7 +2973,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2863,7 +2985,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[47]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2876,7 +2998,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{47}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ApproveResponse) GetApproval() *Approval {
@@ -2904,7 +3026,7 @@ type DenyRequest struct {
 
 func (x *DenyRequest) Reset() {
 	*x = DenyRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2916,7 +3038,7 @@ func (x *DenyRequest) String() string {
 func (*DenyRequest) ProtoMessage() {}
 
 func (x *DenyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[48]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2929,7 +3051,7 @@ func (x *DenyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyRequest.ProtoReflect.Descriptor instead.
 func (*DenyRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{48}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DenyRequest) GetId() string {
@@ -2956,20 +3078,23 @@ type Grant struct {
 	Hosts       []string `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Command     string   `protobuf:"bytes,6,opt,name=command,proto3" json:"command,omitempty"`
 	// The @ask rules that it answers.
-	Rules         []string               `protobuf:"bytes,7,rep,name=rules,proto3" json:"rules,omitempty"`
-	Approval      string                 `protobuf:"bytes,8,opt,name=approval,proto3" json:"approval,omitempty"`
-	GrantedBy     string                 `protobuf:"bytes,9,opt,name=granted_by,json=grantedBy,proto3" json:"granted_by,omitempty"`
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires,proto3" json:"expires,omitempty"`
-	Uses          int64                  `protobuf:"varint,11,opt,name=uses,proto3" json:"uses,omitempty"`
-	Methods       []string               `protobuf:"bytes,12,rep,name=methods,proto3" json:"methods,omitempty"`
-	Secret        string                 `protobuf:"bytes,13,opt,name=secret,proto3" json:"secret,omitempty"`
+	Rules     []string               `protobuf:"bytes,7,rep,name=rules,proto3" json:"rules,omitempty"`
+	Approval  string                 `protobuf:"bytes,8,opt,name=approval,proto3" json:"approval,omitempty"`
+	GrantedBy string                 `protobuf:"bytes,9,opt,name=granted_by,json=grantedBy,proto3" json:"granted_by,omitempty"`
+	Expires   *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires,proto3" json:"expires,omitempty"`
+	Uses      int64                  `protobuf:"varint,11,opt,name=uses,proto3" json:"uses,omitempty"`
+	Methods   []string               `protobuf:"bytes,12,rep,name=methods,proto3" json:"methods,omitempty"`
+	Secret    string                 `protobuf:"bytes,13,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The command is how a covered one starts, and more arguments may follow.
+	MoreArguments bool   `protobuf:"varint,14,opt,name=more_arguments,json=moreArguments,proto3" json:"more_arguments,omitempty"`
+	Program       string `protobuf:"bytes,15,opt,name=program,proto3" json:"program,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2981,7 +3106,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[49]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2994,7 +3119,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{49}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Grant) GetId() string {
@@ -3088,6 +3213,20 @@ func (x *Grant) GetSecret() string {
 	return ""
 }
 
+func (x *Grant) GetMoreArguments() bool {
+	if x != nil {
+		return x.MoreArguments
+	}
+	return false
+}
+
+func (x *Grant) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
+}
+
 type ListGrantsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3096,7 +3235,7 @@ type ListGrantsRequest struct {
 
 func (x *ListGrantsRequest) Reset() {
 	*x = ListGrantsRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3108,7 +3247,7 @@ func (x *ListGrantsRequest) String() string {
 func (*ListGrantsRequest) ProtoMessage() {}
 
 func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[50]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3121,7 +3260,7 @@ func (x *ListGrantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsRequest.ProtoReflect.Descriptor instead.
 func (*ListGrantsRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{50}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
 }
 
 type ListGrantsResponse struct {
@@ -3133,7 +3272,7 @@ type ListGrantsResponse struct {
 
 func (x *ListGrantsResponse) Reset() {
 	*x = ListGrantsResponse{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3145,7 +3284,7 @@ func (x *ListGrantsResponse) String() string {
 func (*ListGrantsResponse) ProtoMessage() {}
 
 func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[51]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3158,7 +3297,7 @@ func (x *ListGrantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGrantsResponse.ProtoReflect.Descriptor instead.
 func (*ListGrantsResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{51}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListGrantsResponse) GetGrants() []*Grant {
@@ -3177,7 +3316,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3189,7 +3328,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[52]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3202,7 +3341,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{52}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RevokeRequest) GetId() string {
@@ -3227,7 +3366,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3239,7 +3378,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[53]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3252,7 +3391,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{53}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ListAuditRequest) GetClient() string {
@@ -3322,7 +3461,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3334,7 +3473,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[54]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3347,7 +3486,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{54}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *AuditEntry) GetId() string {
@@ -3465,7 +3604,7 @@ type ShowAuditRequest struct {
 
 func (x *ShowAuditRequest) Reset() {
 	*x = ShowAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3477,7 +3616,7 @@ func (x *ShowAuditRequest) String() string {
 func (*ShowAuditRequest) ProtoMessage() {}
 
 func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[55]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3490,7 +3629,7 @@ func (x *ShowAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowAuditRequest.ProtoReflect.Descriptor instead.
 func (*ShowAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{55}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ShowAuditRequest) GetId() string {
@@ -3513,7 +3652,7 @@ type AuditStory struct {
 
 func (x *AuditStory) Reset() {
 	*x = AuditStory{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3525,7 +3664,7 @@ func (x *AuditStory) String() string {
 func (*AuditStory) ProtoMessage() {}
 
 func (x *AuditStory) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[56]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3538,7 +3677,7 @@ func (x *AuditStory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditStory.ProtoReflect.Descriptor instead.
 func (*AuditStory) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{56}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *AuditStory) GetEntry() *AuditEntry {
@@ -3572,7 +3711,7 @@ type ExportAuditRequest struct {
 
 func (x *ExportAuditRequest) Reset() {
 	*x = ExportAuditRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3584,7 +3723,7 @@ func (x *ExportAuditRequest) String() string {
 func (*ExportAuditRequest) ProtoMessage() {}
 
 func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[57]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3597,7 +3736,7 @@ func (x *ExportAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportAuditRequest.ProtoReflect.Descriptor instead.
 func (*ExportAuditRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{57}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ExportAuditRequest) GetDetails() bool {
@@ -3616,7 +3755,7 @@ type AuditChunk struct {
 
 func (x *AuditChunk) Reset() {
 	*x = AuditChunk{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3628,7 +3767,7 @@ func (x *AuditChunk) String() string {
 func (*AuditChunk) ProtoMessage() {}
 
 func (x *AuditChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[58]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3641,7 +3780,7 @@ func (x *AuditChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditChunk.ProtoReflect.Descriptor instead.
 func (*AuditChunk) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{58}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *AuditChunk) GetData() []byte {
@@ -3659,7 +3798,7 @@ type GetCheckpointRequest struct {
 
 func (x *GetCheckpointRequest) Reset() {
 	*x = GetCheckpointRequest{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[59]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3671,7 +3810,7 @@ func (x *GetCheckpointRequest) String() string {
 func (*GetCheckpointRequest) ProtoMessage() {}
 
 func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[59]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3684,7 +3823,7 @@ func (x *GetCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*GetCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{59}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{60}
 }
 
 type Checkpoint struct {
@@ -3697,7 +3836,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[60]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3709,7 +3848,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[60]
+	mi := &file_agentcore_operator_v1_operator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3722,7 +3861,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{60}
+	return file_agentcore_operator_v1_operator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Checkpoint) GetNote() string {
@@ -3739,7 +3878,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"$agentcore/operator/v1/operator.proto\x12\x15agentcore.operator.v1\x1a$agentcore/provider/v1/provider.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\r\n" +
 	"\vPingRequest\"\x0e\n" +
 	"\fPingResponse\"\x12\n" +
-	"\x10GetStatusRequest\"\xda\x03\n" +
+	"\x10GetStatusRequest\"\xa0\x04\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x10\n" +
@@ -3755,7 +3894,19 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	" \x01(\v2\x1d.agentcore.operator.v1.PolicyR\x06policy\x12+\n" +
 	"\x11pending_approvals\x18\v \x01(\rR\x10pendingApprovals\x12&\n" +
 	"\x0fcalls_in_flight\x18\f \x01(\rR\rcallsInFlight\x12#\n" +
-	"\raudit_records\x18\r \x01(\x03R\fauditRecords\"\xf3\x01\n" +
+	"\raudit_records\x18\r \x01(\x03R\fauditRecords\x12D\n" +
+	"\vconfinement\x18\x0e \x01(\v2\".agentcore.operator.v1.ConfinementR\vconfinement\"\xda\x01\n" +
+	"\vConfinement\x12\x12\n" +
+	"\x04tier\x18\x01 \x01(\tR\x04tier\x12\x1a\n" +
+	"\baccepted\x18\x02 \x01(\tR\baccepted\x12!\n" +
+	"\flandlock_abi\x18\x03 \x01(\rR\vlandlockAbi\x12\x14\n" +
+	"\x05cause\x18\x04 \x01(\tR\x05cause\x12\x16\n" +
+	"\x06remedy\x18\x05 \x01(\tR\x06remedy\x12\x12\n" +
+	"\x04gaps\x18\x06 \x03(\tR\x04gaps\x12\x1e\n" +
+	"\n" +
+	"exceptions\x18\a \x03(\tR\n" +
+	"exceptions\x12\x16\n" +
+	"\x06advice\x18\b \x01(\tR\x06advice\"\xf3\x01\n" +
 	"\bProvider\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1e\n" +
@@ -3892,7 +4043,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x04Path\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\tR\x06access\x12\x14\n" +
-	"\x05below\x18\x03 \x01(\rR\x05below\"\xcd\x04\n" +
+	"\x05below\x18\x03 \x01(\rR\x05below\"\xe7\x04\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\tR\x04call\x12\x14\n" +
@@ -3914,7 +4065,8 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\aexpires\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
 	"\amethods\x18\x11 \x03(\tR\amethods\x12\x16\n" +
 	"\x06secret\x18\x12 \x01(\tR\x06secret\x127\n" +
-	"\asources\x18\x13 \x03(\v2\x1d.agentcore.operator.v1.SourceR\asources\"^\n" +
+	"\asources\x18\x13 \x03(\v2\x1d.agentcore.operator.v1.SourceR\asources\x12\x18\n" +
+	"\aprogram\x18\x14 \x01(\tR\aprogram\"^\n" +
 	"\x06Source\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\tR\x04call\x12\x12\n" +
@@ -3931,7 +4083,7 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	"\x05grant\x18\x02 \x01(\v2\x1c.agentcore.operator.v1.GrantR\x05grant\"5\n" +
 	"\vDenyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xe2\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xa3\x03\n" +
 	"\x05Grant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
@@ -3947,7 +4099,9 @@ const file_agentcore_operator_v1_operator_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
 	"\x04uses\x18\v \x01(\x03R\x04uses\x12\x18\n" +
 	"\amethods\x18\f \x03(\tR\amethods\x12\x16\n" +
-	"\x06secret\x18\r \x01(\tR\x06secret\"\x13\n" +
+	"\x06secret\x18\r \x01(\tR\x06secret\x12%\n" +
+	"\x0emore_arguments\x18\x0e \x01(\bR\rmoreArguments\x12\x18\n" +
+	"\aprogram\x18\x0f \x01(\tR\aprogram\"\x13\n" +
 	"\x11ListGrantsRequest\"J\n" +
 	"\x12ListGrantsResponse\x124\n" +
 	"\x06grants\x18\x01 \x03(\v2\x1c.agentcore.operator.v1.GrantR\x06grants\"\x1f\n" +
@@ -4041,170 +4195,172 @@ func file_agentcore_operator_v1_operator_proto_rawDescGZIP() []byte {
 	return file_agentcore_operator_v1_operator_proto_rawDescData
 }
 
-var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_agentcore_operator_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_agentcore_operator_v1_operator_proto_goTypes = []any{
 	(*PingRequest)(nil),             // 0: agentcore.operator.v1.PingRequest
 	(*PingResponse)(nil),            // 1: agentcore.operator.v1.PingResponse
 	(*GetStatusRequest)(nil),        // 2: agentcore.operator.v1.GetStatusRequest
 	(*Status)(nil),                  // 3: agentcore.operator.v1.Status
-	(*Provider)(nil),                // 4: agentcore.operator.v1.Provider
-	(*ProviderTool)(nil),            // 5: agentcore.operator.v1.ProviderTool
-	(*Policy)(nil),                  // 6: agentcore.operator.v1.Policy
-	(*StopRequest)(nil),             // 7: agentcore.operator.v1.StopRequest
-	(*StopResponse)(nil),            // 8: agentcore.operator.v1.StopResponse
-	(*TrustProviderRequest)(nil),    // 9: agentcore.operator.v1.TrustProviderRequest
-	(*DistrustProviderRequest)(nil), // 10: agentcore.operator.v1.DistrustProviderRequest
-	(*Workspace)(nil),               // 11: agentcore.operator.v1.Workspace
-	(*AddWorkspaceRequest)(nil),     // 12: agentcore.operator.v1.AddWorkspaceRequest
-	(*ListWorkspacesRequest)(nil),   // 13: agentcore.operator.v1.ListWorkspacesRequest
-	(*ListWorkspacesResponse)(nil),  // 14: agentcore.operator.v1.ListWorkspacesResponse
-	(*RemoveWorkspaceRequest)(nil),  // 15: agentcore.operator.v1.RemoveWorkspaceRequest
-	(*Client)(nil),                  // 16: agentcore.operator.v1.Client
-	(*AddClientRequest)(nil),        // 17: agentcore.operator.v1.AddClientRequest
-	(*AddClientResponse)(nil),       // 18: agentcore.operator.v1.AddClientResponse
-	(*EnsureClientRequest)(nil),     // 19: agentcore.operator.v1.EnsureClientRequest
-	(*ListClientsRequest)(nil),      // 20: agentcore.operator.v1.ListClientsRequest
-	(*ListClientsResponse)(nil),     // 21: agentcore.operator.v1.ListClientsResponse
-	(*RemoveClientRequest)(nil),     // 22: agentcore.operator.v1.RemoveClientRequest
-	(*FreezeRequest)(nil),           // 23: agentcore.operator.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),         // 24: agentcore.operator.v1.UnfreezeRequest
-	(*ClearLabelsRequest)(nil),      // 25: agentcore.operator.v1.ClearLabelsRequest
-	(*Withdrawn)(nil),               // 26: agentcore.operator.v1.Withdrawn
-	(*Secret)(nil),                  // 27: agentcore.operator.v1.Secret
-	(*SetSecretRequest)(nil),        // 28: agentcore.operator.v1.SetSecretRequest
-	(*RotateSecretRequest)(nil),     // 29: agentcore.operator.v1.RotateSecretRequest
-	(*RemoveSecretRequest)(nil),     // 30: agentcore.operator.v1.RemoveSecretRequest
-	(*ListSecretsRequest)(nil),      // 31: agentcore.operator.v1.ListSecretsRequest
-	(*ListSecretsResponse)(nil),     // 32: agentcore.operator.v1.ListSecretsResponse
-	(*ListToolsRequest)(nil),        // 33: agentcore.operator.v1.ListToolsRequest
-	(*Tool)(nil),                    // 34: agentcore.operator.v1.Tool
-	(*WatchToolsRequest)(nil),       // 35: agentcore.operator.v1.WatchToolsRequest
-	(*ToolsChanged)(nil),            // 36: agentcore.operator.v1.ToolsChanged
-	(*CallRequest)(nil),             // 37: agentcore.operator.v1.CallRequest
-	(*CallStart)(nil),               // 38: agentcore.operator.v1.CallStart
-	(*CallEvent)(nil),               // 39: agentcore.operator.v1.CallEvent
-	(*CallProgress)(nil),            // 40: agentcore.operator.v1.CallProgress
-	(*CallResult)(nil),              // 41: agentcore.operator.v1.CallResult
-	(*Path)(nil),                    // 42: agentcore.operator.v1.Path
-	(*Approval)(nil),                // 43: agentcore.operator.v1.Approval
-	(*Source)(nil),                  // 44: agentcore.operator.v1.Source
-	(*ListApprovalsRequest)(nil),    // 45: agentcore.operator.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),          // 46: agentcore.operator.v1.ApproveRequest
-	(*ApproveResponse)(nil),         // 47: agentcore.operator.v1.ApproveResponse
-	(*DenyRequest)(nil),             // 48: agentcore.operator.v1.DenyRequest
-	(*Grant)(nil),                   // 49: agentcore.operator.v1.Grant
-	(*ListGrantsRequest)(nil),       // 50: agentcore.operator.v1.ListGrantsRequest
-	(*ListGrantsResponse)(nil),      // 51: agentcore.operator.v1.ListGrantsResponse
-	(*RevokeRequest)(nil),           // 52: agentcore.operator.v1.RevokeRequest
-	(*ListAuditRequest)(nil),        // 53: agentcore.operator.v1.ListAuditRequest
-	(*AuditEntry)(nil),              // 54: agentcore.operator.v1.AuditEntry
-	(*ShowAuditRequest)(nil),        // 55: agentcore.operator.v1.ShowAuditRequest
-	(*AuditStory)(nil),              // 56: agentcore.operator.v1.AuditStory
-	(*ExportAuditRequest)(nil),      // 57: agentcore.operator.v1.ExportAuditRequest
-	(*AuditChunk)(nil),              // 58: agentcore.operator.v1.AuditChunk
-	(*GetCheckpointRequest)(nil),    // 59: agentcore.operator.v1.GetCheckpointRequest
-	(*Checkpoint)(nil),              // 60: agentcore.operator.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil),   // 61: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 62: google.protobuf.Duration
-	(*providerv1.Content)(nil),      // 63: agentcore.provider.v1.Content
-	(*providerv1.Error)(nil),        // 64: agentcore.provider.v1.Error
+	(*Confinement)(nil),             // 4: agentcore.operator.v1.Confinement
+	(*Provider)(nil),                // 5: agentcore.operator.v1.Provider
+	(*ProviderTool)(nil),            // 6: agentcore.operator.v1.ProviderTool
+	(*Policy)(nil),                  // 7: agentcore.operator.v1.Policy
+	(*StopRequest)(nil),             // 8: agentcore.operator.v1.StopRequest
+	(*StopResponse)(nil),            // 9: agentcore.operator.v1.StopResponse
+	(*TrustProviderRequest)(nil),    // 10: agentcore.operator.v1.TrustProviderRequest
+	(*DistrustProviderRequest)(nil), // 11: agentcore.operator.v1.DistrustProviderRequest
+	(*Workspace)(nil),               // 12: agentcore.operator.v1.Workspace
+	(*AddWorkspaceRequest)(nil),     // 13: agentcore.operator.v1.AddWorkspaceRequest
+	(*ListWorkspacesRequest)(nil),   // 14: agentcore.operator.v1.ListWorkspacesRequest
+	(*ListWorkspacesResponse)(nil),  // 15: agentcore.operator.v1.ListWorkspacesResponse
+	(*RemoveWorkspaceRequest)(nil),  // 16: agentcore.operator.v1.RemoveWorkspaceRequest
+	(*Client)(nil),                  // 17: agentcore.operator.v1.Client
+	(*AddClientRequest)(nil),        // 18: agentcore.operator.v1.AddClientRequest
+	(*AddClientResponse)(nil),       // 19: agentcore.operator.v1.AddClientResponse
+	(*EnsureClientRequest)(nil),     // 20: agentcore.operator.v1.EnsureClientRequest
+	(*ListClientsRequest)(nil),      // 21: agentcore.operator.v1.ListClientsRequest
+	(*ListClientsResponse)(nil),     // 22: agentcore.operator.v1.ListClientsResponse
+	(*RemoveClientRequest)(nil),     // 23: agentcore.operator.v1.RemoveClientRequest
+	(*FreezeRequest)(nil),           // 24: agentcore.operator.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),         // 25: agentcore.operator.v1.UnfreezeRequest
+	(*ClearLabelsRequest)(nil),      // 26: agentcore.operator.v1.ClearLabelsRequest
+	(*Withdrawn)(nil),               // 27: agentcore.operator.v1.Withdrawn
+	(*Secret)(nil),                  // 28: agentcore.operator.v1.Secret
+	(*SetSecretRequest)(nil),        // 29: agentcore.operator.v1.SetSecretRequest
+	(*RotateSecretRequest)(nil),     // 30: agentcore.operator.v1.RotateSecretRequest
+	(*RemoveSecretRequest)(nil),     // 31: agentcore.operator.v1.RemoveSecretRequest
+	(*ListSecretsRequest)(nil),      // 32: agentcore.operator.v1.ListSecretsRequest
+	(*ListSecretsResponse)(nil),     // 33: agentcore.operator.v1.ListSecretsResponse
+	(*ListToolsRequest)(nil),        // 34: agentcore.operator.v1.ListToolsRequest
+	(*Tool)(nil),                    // 35: agentcore.operator.v1.Tool
+	(*WatchToolsRequest)(nil),       // 36: agentcore.operator.v1.WatchToolsRequest
+	(*ToolsChanged)(nil),            // 37: agentcore.operator.v1.ToolsChanged
+	(*CallRequest)(nil),             // 38: agentcore.operator.v1.CallRequest
+	(*CallStart)(nil),               // 39: agentcore.operator.v1.CallStart
+	(*CallEvent)(nil),               // 40: agentcore.operator.v1.CallEvent
+	(*CallProgress)(nil),            // 41: agentcore.operator.v1.CallProgress
+	(*CallResult)(nil),              // 42: agentcore.operator.v1.CallResult
+	(*Path)(nil),                    // 43: agentcore.operator.v1.Path
+	(*Approval)(nil),                // 44: agentcore.operator.v1.Approval
+	(*Source)(nil),                  // 45: agentcore.operator.v1.Source
+	(*ListApprovalsRequest)(nil),    // 46: agentcore.operator.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),          // 47: agentcore.operator.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 48: agentcore.operator.v1.ApproveResponse
+	(*DenyRequest)(nil),             // 49: agentcore.operator.v1.DenyRequest
+	(*Grant)(nil),                   // 50: agentcore.operator.v1.Grant
+	(*ListGrantsRequest)(nil),       // 51: agentcore.operator.v1.ListGrantsRequest
+	(*ListGrantsResponse)(nil),      // 52: agentcore.operator.v1.ListGrantsResponse
+	(*RevokeRequest)(nil),           // 53: agentcore.operator.v1.RevokeRequest
+	(*ListAuditRequest)(nil),        // 54: agentcore.operator.v1.ListAuditRequest
+	(*AuditEntry)(nil),              // 55: agentcore.operator.v1.AuditEntry
+	(*ShowAuditRequest)(nil),        // 56: agentcore.operator.v1.ShowAuditRequest
+	(*AuditStory)(nil),              // 57: agentcore.operator.v1.AuditStory
+	(*ExportAuditRequest)(nil),      // 58: agentcore.operator.v1.ExportAuditRequest
+	(*AuditChunk)(nil),              // 59: agentcore.operator.v1.AuditChunk
+	(*GetCheckpointRequest)(nil),    // 60: agentcore.operator.v1.GetCheckpointRequest
+	(*Checkpoint)(nil),              // 61: agentcore.operator.v1.Checkpoint
+	(*timestamppb.Timestamp)(nil),   // 62: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 63: google.protobuf.Duration
+	(*providerv1.Content)(nil),      // 64: agentcore.provider.v1.Content
+	(*providerv1.Error)(nil),        // 65: agentcore.provider.v1.Error
 }
 var file_agentcore_operator_v1_operator_proto_depIdxs = []int32{
-	61, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
-	4,  // 1: agentcore.operator.v1.Status.providers:type_name -> agentcore.operator.v1.Provider
-	6,  // 2: agentcore.operator.v1.Status.policy:type_name -> agentcore.operator.v1.Policy
-	5,  // 3: agentcore.operator.v1.Provider.tools:type_name -> agentcore.operator.v1.ProviderTool
-	11, // 4: agentcore.operator.v1.ListWorkspacesResponse.workspaces:type_name -> agentcore.operator.v1.Workspace
-	16, // 5: agentcore.operator.v1.AddClientResponse.client:type_name -> agentcore.operator.v1.Client
-	16, // 6: agentcore.operator.v1.ListClientsResponse.clients:type_name -> agentcore.operator.v1.Client
-	61, // 7: agentcore.operator.v1.Secret.updated:type_name -> google.protobuf.Timestamp
-	27, // 8: agentcore.operator.v1.ListSecretsResponse.secrets:type_name -> agentcore.operator.v1.Secret
-	38, // 9: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
-	62, // 10: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
-	40, // 11: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
-	41, // 12: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
-	63, // 13: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
-	64, // 14: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
-	42, // 15: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
-	61, // 16: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
-	61, // 17: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
-	44, // 18: agentcore.operator.v1.Approval.sources:type_name -> agentcore.operator.v1.Source
-	62, // 19: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
-	43, // 20: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
-	49, // 21: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
-	61, // 22: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
-	49, // 23: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
-	61, // 24: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	61, // 25: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	61, // 26: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	54, // 27: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
-	0,  // 28: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
-	2,  // 29: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
-	7,  // 30: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
-	9,  // 31: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
-	10, // 32: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
-	12, // 33: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
-	13, // 34: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
-	15, // 35: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
-	17, // 36: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
-	19, // 37: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
-	20, // 38: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
-	22, // 39: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
-	23, // 40: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
-	24, // 41: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
-	25, // 42: agentcore.operator.v1.Operator.ClearLabels:input_type -> agentcore.operator.v1.ClearLabelsRequest
-	28, // 43: agentcore.operator.v1.Operator.SetSecret:input_type -> agentcore.operator.v1.SetSecretRequest
-	29, // 44: agentcore.operator.v1.Operator.RotateSecret:input_type -> agentcore.operator.v1.RotateSecretRequest
-	30, // 45: agentcore.operator.v1.Operator.RemoveSecret:input_type -> agentcore.operator.v1.RemoveSecretRequest
-	31, // 46: agentcore.operator.v1.Operator.ListSecrets:input_type -> agentcore.operator.v1.ListSecretsRequest
-	33, // 47: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
-	35, // 48: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
-	37, // 49: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
-	45, // 50: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
-	46, // 51: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
-	48, // 52: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
-	50, // 53: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
-	52, // 54: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
-	53, // 55: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
-	55, // 56: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
-	57, // 57: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
-	59, // 58: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
-	1,  // 59: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
-	3,  // 60: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
-	8,  // 61: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
-	4,  // 62: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
-	4,  // 63: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
-	11, // 64: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
-	14, // 65: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
-	11, // 66: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
-	18, // 67: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
-	16, // 68: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
-	21, // 69: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
-	26, // 70: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
-	26, // 71: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
-	16, // 72: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
-	16, // 73: agentcore.operator.v1.Operator.ClearLabels:output_type -> agentcore.operator.v1.Client
-	27, // 74: agentcore.operator.v1.Operator.SetSecret:output_type -> agentcore.operator.v1.Secret
-	27, // 75: agentcore.operator.v1.Operator.RotateSecret:output_type -> agentcore.operator.v1.Secret
-	27, // 76: agentcore.operator.v1.Operator.RemoveSecret:output_type -> agentcore.operator.v1.Secret
-	32, // 77: agentcore.operator.v1.Operator.ListSecrets:output_type -> agentcore.operator.v1.ListSecretsResponse
-	34, // 78: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
-	36, // 79: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
-	39, // 80: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
-	43, // 81: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
-	47, // 82: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
-	43, // 83: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
-	51, // 84: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
-	49, // 85: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
-	54, // 86: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
-	56, // 87: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
-	58, // 88: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
-	60, // 89: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
-	59, // [59:90] is the sub-list for method output_type
-	28, // [28:59] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	62, // 0: agentcore.operator.v1.Status.started:type_name -> google.protobuf.Timestamp
+	5,  // 1: agentcore.operator.v1.Status.providers:type_name -> agentcore.operator.v1.Provider
+	7,  // 2: agentcore.operator.v1.Status.policy:type_name -> agentcore.operator.v1.Policy
+	4,  // 3: agentcore.operator.v1.Status.confinement:type_name -> agentcore.operator.v1.Confinement
+	6,  // 4: agentcore.operator.v1.Provider.tools:type_name -> agentcore.operator.v1.ProviderTool
+	12, // 5: agentcore.operator.v1.ListWorkspacesResponse.workspaces:type_name -> agentcore.operator.v1.Workspace
+	17, // 6: agentcore.operator.v1.AddClientResponse.client:type_name -> agentcore.operator.v1.Client
+	17, // 7: agentcore.operator.v1.ListClientsResponse.clients:type_name -> agentcore.operator.v1.Client
+	62, // 8: agentcore.operator.v1.Secret.updated:type_name -> google.protobuf.Timestamp
+	28, // 9: agentcore.operator.v1.ListSecretsResponse.secrets:type_name -> agentcore.operator.v1.Secret
+	39, // 10: agentcore.operator.v1.CallRequest.start:type_name -> agentcore.operator.v1.CallStart
+	63, // 11: agentcore.operator.v1.CallStart.hold:type_name -> google.protobuf.Duration
+	41, // 12: agentcore.operator.v1.CallEvent.progress:type_name -> agentcore.operator.v1.CallProgress
+	42, // 13: agentcore.operator.v1.CallEvent.result:type_name -> agentcore.operator.v1.CallResult
+	64, // 14: agentcore.operator.v1.CallResult.content:type_name -> agentcore.provider.v1.Content
+	65, // 15: agentcore.operator.v1.CallResult.error:type_name -> agentcore.provider.v1.Error
+	43, // 16: agentcore.operator.v1.Approval.paths:type_name -> agentcore.operator.v1.Path
+	62, // 17: agentcore.operator.v1.Approval.created:type_name -> google.protobuf.Timestamp
+	62, // 18: agentcore.operator.v1.Approval.expires:type_name -> google.protobuf.Timestamp
+	45, // 19: agentcore.operator.v1.Approval.sources:type_name -> agentcore.operator.v1.Source
+	63, // 20: agentcore.operator.v1.ApproveRequest.grant_for:type_name -> google.protobuf.Duration
+	44, // 21: agentcore.operator.v1.ApproveResponse.approval:type_name -> agentcore.operator.v1.Approval
+	50, // 22: agentcore.operator.v1.ApproveResponse.grant:type_name -> agentcore.operator.v1.Grant
+	62, // 23: agentcore.operator.v1.Grant.expires:type_name -> google.protobuf.Timestamp
+	50, // 24: agentcore.operator.v1.ListGrantsResponse.grants:type_name -> agentcore.operator.v1.Grant
+	62, // 25: agentcore.operator.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	62, // 26: agentcore.operator.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	62, // 27: agentcore.operator.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	55, // 28: agentcore.operator.v1.AuditStory.entry:type_name -> agentcore.operator.v1.AuditEntry
+	0,  // 29: agentcore.operator.v1.Operator.Ping:input_type -> agentcore.operator.v1.PingRequest
+	2,  // 30: agentcore.operator.v1.Operator.GetStatus:input_type -> agentcore.operator.v1.GetStatusRequest
+	8,  // 31: agentcore.operator.v1.Operator.Stop:input_type -> agentcore.operator.v1.StopRequest
+	10, // 32: agentcore.operator.v1.Operator.TrustProvider:input_type -> agentcore.operator.v1.TrustProviderRequest
+	11, // 33: agentcore.operator.v1.Operator.DistrustProvider:input_type -> agentcore.operator.v1.DistrustProviderRequest
+	13, // 34: agentcore.operator.v1.Operator.AddWorkspace:input_type -> agentcore.operator.v1.AddWorkspaceRequest
+	14, // 35: agentcore.operator.v1.Operator.ListWorkspaces:input_type -> agentcore.operator.v1.ListWorkspacesRequest
+	16, // 36: agentcore.operator.v1.Operator.RemoveWorkspace:input_type -> agentcore.operator.v1.RemoveWorkspaceRequest
+	18, // 37: agentcore.operator.v1.Operator.AddClient:input_type -> agentcore.operator.v1.AddClientRequest
+	20, // 38: agentcore.operator.v1.Operator.EnsureClient:input_type -> agentcore.operator.v1.EnsureClientRequest
+	21, // 39: agentcore.operator.v1.Operator.ListClients:input_type -> agentcore.operator.v1.ListClientsRequest
+	23, // 40: agentcore.operator.v1.Operator.RemoveClient:input_type -> agentcore.operator.v1.RemoveClientRequest
+	24, // 41: agentcore.operator.v1.Operator.Freeze:input_type -> agentcore.operator.v1.FreezeRequest
+	25, // 42: agentcore.operator.v1.Operator.Unfreeze:input_type -> agentcore.operator.v1.UnfreezeRequest
+	26, // 43: agentcore.operator.v1.Operator.ClearLabels:input_type -> agentcore.operator.v1.ClearLabelsRequest
+	29, // 44: agentcore.operator.v1.Operator.SetSecret:input_type -> agentcore.operator.v1.SetSecretRequest
+	30, // 45: agentcore.operator.v1.Operator.RotateSecret:input_type -> agentcore.operator.v1.RotateSecretRequest
+	31, // 46: agentcore.operator.v1.Operator.RemoveSecret:input_type -> agentcore.operator.v1.RemoveSecretRequest
+	32, // 47: agentcore.operator.v1.Operator.ListSecrets:input_type -> agentcore.operator.v1.ListSecretsRequest
+	34, // 48: agentcore.operator.v1.Operator.ListTools:input_type -> agentcore.operator.v1.ListToolsRequest
+	36, // 49: agentcore.operator.v1.Operator.WatchTools:input_type -> agentcore.operator.v1.WatchToolsRequest
+	38, // 50: agentcore.operator.v1.Operator.Call:input_type -> agentcore.operator.v1.CallRequest
+	46, // 51: agentcore.operator.v1.Operator.ListApprovals:input_type -> agentcore.operator.v1.ListApprovalsRequest
+	47, // 52: agentcore.operator.v1.Operator.Approve:input_type -> agentcore.operator.v1.ApproveRequest
+	49, // 53: agentcore.operator.v1.Operator.Deny:input_type -> agentcore.operator.v1.DenyRequest
+	51, // 54: agentcore.operator.v1.Operator.ListGrants:input_type -> agentcore.operator.v1.ListGrantsRequest
+	53, // 55: agentcore.operator.v1.Operator.Revoke:input_type -> agentcore.operator.v1.RevokeRequest
+	54, // 56: agentcore.operator.v1.Operator.ListAudit:input_type -> agentcore.operator.v1.ListAuditRequest
+	56, // 57: agentcore.operator.v1.Operator.ShowAudit:input_type -> agentcore.operator.v1.ShowAuditRequest
+	58, // 58: agentcore.operator.v1.Operator.ExportAudit:input_type -> agentcore.operator.v1.ExportAuditRequest
+	60, // 59: agentcore.operator.v1.Operator.GetCheckpoint:input_type -> agentcore.operator.v1.GetCheckpointRequest
+	1,  // 60: agentcore.operator.v1.Operator.Ping:output_type -> agentcore.operator.v1.PingResponse
+	3,  // 61: agentcore.operator.v1.Operator.GetStatus:output_type -> agentcore.operator.v1.Status
+	9,  // 62: agentcore.operator.v1.Operator.Stop:output_type -> agentcore.operator.v1.StopResponse
+	5,  // 63: agentcore.operator.v1.Operator.TrustProvider:output_type -> agentcore.operator.v1.Provider
+	5,  // 64: agentcore.operator.v1.Operator.DistrustProvider:output_type -> agentcore.operator.v1.Provider
+	12, // 65: agentcore.operator.v1.Operator.AddWorkspace:output_type -> agentcore.operator.v1.Workspace
+	15, // 66: agentcore.operator.v1.Operator.ListWorkspaces:output_type -> agentcore.operator.v1.ListWorkspacesResponse
+	12, // 67: agentcore.operator.v1.Operator.RemoveWorkspace:output_type -> agentcore.operator.v1.Workspace
+	19, // 68: agentcore.operator.v1.Operator.AddClient:output_type -> agentcore.operator.v1.AddClientResponse
+	17, // 69: agentcore.operator.v1.Operator.EnsureClient:output_type -> agentcore.operator.v1.Client
+	22, // 70: agentcore.operator.v1.Operator.ListClients:output_type -> agentcore.operator.v1.ListClientsResponse
+	27, // 71: agentcore.operator.v1.Operator.RemoveClient:output_type -> agentcore.operator.v1.Withdrawn
+	27, // 72: agentcore.operator.v1.Operator.Freeze:output_type -> agentcore.operator.v1.Withdrawn
+	17, // 73: agentcore.operator.v1.Operator.Unfreeze:output_type -> agentcore.operator.v1.Client
+	17, // 74: agentcore.operator.v1.Operator.ClearLabels:output_type -> agentcore.operator.v1.Client
+	28, // 75: agentcore.operator.v1.Operator.SetSecret:output_type -> agentcore.operator.v1.Secret
+	28, // 76: agentcore.operator.v1.Operator.RotateSecret:output_type -> agentcore.operator.v1.Secret
+	28, // 77: agentcore.operator.v1.Operator.RemoveSecret:output_type -> agentcore.operator.v1.Secret
+	33, // 78: agentcore.operator.v1.Operator.ListSecrets:output_type -> agentcore.operator.v1.ListSecretsResponse
+	35, // 79: agentcore.operator.v1.Operator.ListTools:output_type -> agentcore.operator.v1.Tool
+	37, // 80: agentcore.operator.v1.Operator.WatchTools:output_type -> agentcore.operator.v1.ToolsChanged
+	40, // 81: agentcore.operator.v1.Operator.Call:output_type -> agentcore.operator.v1.CallEvent
+	44, // 82: agentcore.operator.v1.Operator.ListApprovals:output_type -> agentcore.operator.v1.Approval
+	48, // 83: agentcore.operator.v1.Operator.Approve:output_type -> agentcore.operator.v1.ApproveResponse
+	44, // 84: agentcore.operator.v1.Operator.Deny:output_type -> agentcore.operator.v1.Approval
+	52, // 85: agentcore.operator.v1.Operator.ListGrants:output_type -> agentcore.operator.v1.ListGrantsResponse
+	50, // 86: agentcore.operator.v1.Operator.Revoke:output_type -> agentcore.operator.v1.Grant
+	55, // 87: agentcore.operator.v1.Operator.ListAudit:output_type -> agentcore.operator.v1.AuditEntry
+	57, // 88: agentcore.operator.v1.Operator.ShowAudit:output_type -> agentcore.operator.v1.AuditStory
+	59, // 89: agentcore.operator.v1.Operator.ExportAudit:output_type -> agentcore.operator.v1.AuditChunk
+	61, // 90: agentcore.operator.v1.Operator.GetCheckpoint:output_type -> agentcore.operator.v1.Checkpoint
+	60, // [60:91] is the sub-list for method output_type
+	29, // [29:60] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_agentcore_operator_v1_operator_proto_init() }
@@ -4212,10 +4368,10 @@ func file_agentcore_operator_v1_operator_proto_init() {
 	if File_agentcore_operator_v1_operator_proto != nil {
 		return
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[37].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[38].OneofWrappers = []any{
 		(*CallRequest_Start)(nil),
 	}
-	file_agentcore_operator_v1_operator_proto_msgTypes[39].OneofWrappers = []any{
+	file_agentcore_operator_v1_operator_proto_msgTypes[40].OneofWrappers = []any{
 		(*CallEvent_Progress)(nil),
 		(*CallEvent_Result)(nil),
 	}
@@ -4225,7 +4381,7 @@ func file_agentcore_operator_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_operator_v1_operator_proto_rawDesc), len(file_agentcore_operator_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   61,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

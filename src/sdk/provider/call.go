@@ -3,6 +3,8 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"os"
 	"slices"
 
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
@@ -22,8 +24,15 @@ type Call struct {
 	session *session
 }
 
-// Paths returns the sealed paths of an argument. Use them, with OpenFile, and
-// never the argument's own text.
+// Labels is what the caller held when it asked, and so what its arguments may
+// carry. Keep them with whatever is stored, and return them with it.
+func (c *Call) Labels() Labels {
+	held := c.claims.GetLabels()
+	return Labels{slices.Contains(held, providerv1.Label_LABEL_PRIVATE), slices.Contains(held, providerv1.Label_LABEL_UNTRUSTED)}
+}
+
+// Paths returns the sealed paths of an argument. Open, WriteFile and the rest
+// take these, and never the argument's own text.
 func (c *Call) Paths(argument string) []string {
 	var paths []string
 	for _, sealed := range c.claims.GetPaths() {
@@ -96,19 +105,52 @@ func (c *Call) Propose(ctx context.Context, tool string, arguments json.RawMessa
 }
 
 func (c *Call) ask(ctx context.Context, request *providerv1.Request) (*providerv1.Answer, error) {
-	if refs := c.claims.GetAuthorityRefs(); len(refs) > 0 {
-		request.AuthorityRef = refs[0]
-	}
 	answered, forget := c.session.expect(request)
 	defer forget()
-	c.session.send(&providerv1.ProviderMessage{Call: c.ID, Kind: &providerv1.ProviderMessage_Request{Request: request}})
+	c.session.send(c.message(request))
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case answer := <-answered:
-		if failure := answer.GetError(); failure != nil {
-			return nil, &Error{Code: failure.GetCode(), Message: failure.GetMessage()}
-		}
-		return answer, nil
+	case reply := <-answered:
+		return reply.Answer, reply.err()
 	}
+}
+
+// askLink waits even if the call is cancelled: the host always answers, and only
+// its answer says whether it acted.
+func (c *Call) askLink(request *providerv1.Request) (reply, error) {
+	answered, forget := c.session.expect(request)
+	defer forget()
+	if c.session.link == nil {
+		return reply{}, Errorf("unsupported", "this host gave the provider no link; upgrade agent-core")
+	}
+	if err := c.session.link.Send(c.message(request)); err != nil {
+		return reply{}, err
+	}
+	select {
+	case <-c.session.linkEnded:
+		return reply{}, fmt.Errorf("the host went away: %w", ErrUnknown)
+	case reply := <-answered:
+		return reply, reply.err()
+	}
+}
+
+func (c *Call) message(request *providerv1.Request) *providerv1.ProviderMessage {
+	if refs := c.claims.GetAuthorityRefs(); len(refs) > 0 {
+		request.AuthorityRef = refs[0]
+	}
+	return &providerv1.ProviderMessage{Call: c.ID, Kind: &providerv1.ProviderMessage_Request{Request: request}}
+}
+
+// reply is an answer, with the descriptors that came with it.
+type reply struct {
+	*providerv1.Answer
+	files []*os.File
+}
+
+func (r reply) err() error {
+	if failure := r.GetError(); failure != nil {
+		return &Error{Code: failure.GetCode(), Message: failure.GetMessage()}
+	}
+	return nil
 }

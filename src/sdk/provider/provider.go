@@ -8,6 +8,7 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
@@ -41,10 +42,29 @@ type Operation struct {
 	Proposes bool
 	// HTTP lets the handler use Call.Do.
 	HTTP *HTTP
+	// Process lets the handler use Call.Start, on the argument that Command names.
+	Process *Process
 	// Timeout replaces the host's limit on how long a call runs.
 	Timeout time.Duration
 	Handler Handler
 }
+
+// Labels say what kinds of data something holds.
+type Labels struct{ Private, Untrusted bool }
+
+func (l Labels) wire() (labels []providerv1.Label) {
+	if l.Private {
+		labels = append(labels, providerv1.Label_LABEL_PRIVATE)
+	}
+	if l.Untrusted {
+		labels = append(labels, providerv1.Label_LABEL_UNTRUSTED)
+	}
+	return labels
+}
+
+// StateDir is the one directory that a provider can write and keep. It is empty
+// if the host has no home.
+func StateDir() string { return os.Getenv(providerv1.StateVariable) }
 
 // Effect is the kind of thing that an operation does.
 type Effect = providerv1.Effect
@@ -106,7 +126,7 @@ func (o *Operation) wire() *providerv1.Operation {
 		Name: o.Name, Title: o.Title, Description: o.Description, Effect: o.Effect,
 		InputSchema: []byte(o.Schema), OutputSchema: []byte(o.OutputSchema),
 		UrlArguments: o.URLs, CommandArgument: o.Command, AlwaysAsk: o.AlwaysAsk,
-		TimeoutMs: uint32(min(max(o.Timeout, 0), 24*time.Hour).Milliseconds()),
+		TimeoutMs: milliseconds(o.Timeout),
 	}
 	if o.Schema == "" {
 		wire.InputSchema = []byte(`{"type":"object","additionalProperties":false}`)
@@ -121,14 +141,14 @@ func (o *Operation) wire() *providerv1.Operation {
 			NoFollow: path.NoFollow, Receives: path.Receives, AlsoJudgedAs: path.AlsoJudgedAs,
 		})
 	}
-	if o.Private {
-		wire.Labels = append(wire.Labels, providerv1.Label_LABEL_PRIVATE)
-	}
-	if o.Untrusted {
-		wire.Labels = append(wire.Labels, providerv1.Label_LABEL_UNTRUSTED)
-	}
+	wire.Labels = Labels{o.Private, o.Untrusted}.wire()
 	if h := o.HTTP; h != nil {
 		wire.Http = &providerv1.HttpAuthority{Methods: h.Methods, MethodArgument: h.MethodArgument, SecretArgument: h.SecretArgument}
+	}
+	if p := o.Process; p != nil {
+		wire.Process = &providerv1.ProcessAuthority{
+			DirectoryArgument: p.DirectoryArgument, StdinArgument: p.StdinArgument, HostsArgument: p.HostsArgument, SecretsArgument: p.SecretsArgument,
+		}
 	}
 	if o.Proposes {
 		wire.Authority = append(wire.Authority, providerv1.Authority_AUTHORITY_PROPOSE)

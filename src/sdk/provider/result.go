@@ -12,11 +12,13 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
-// Result is what a handler returns.
+// Result is what a handler returns. Beside an error, it still reaches the caller.
 type Result struct {
 	Content []*providerv1.Content
 	// Structured is optional JSON.
 	Structured json.RawMessage
+	// Labels are added to the operation's own.
+	Labels Labels
 }
 
 // Text is a result with one block for each text.
@@ -65,17 +67,17 @@ var ErrUnknown = errors.New("the outcome is unknown")
 func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func wireResult(ctx context.Context, result Result, err error) *providerv1.Result {
+	wire := &providerv1.Result{Outcome: providerv1.Outcome_OUTCOME_SUCCEEDED, Content: result.Content, Structured: result.Structured, Labels: result.Labels.wire()}
+	if size := proto.Size(wire); size > providerv1.MaxResult {
+		// The outcome stands: calling this a failure would invite a repeat.
+		note := fmt.Sprintf("The call's result is %d bytes, over the limit of %d MiB, and was dropped. Ask for less.", size, providerv1.MaxResult>>20)
+		wire.Content, wire.Structured = Text(note).Content, nil
+	}
 	if err == nil {
-		wire := &providerv1.Result{Outcome: providerv1.Outcome_OUTCOME_SUCCEEDED, Content: result.Content, Structured: result.Structured}
-		if size := proto.Size(wire); size > providerv1.MaxResult {
-			// It still succeeded: calling that a failure would invite a repeat.
-			note := fmt.Sprintf("The call succeeded, but its result is %d bytes, over the limit of %d MiB, and was dropped. Ask for less.", size, providerv1.MaxResult>>20)
-			wire.Content, wire.Structured = Text(note).Content, nil
-		}
 		return wire
 	}
 	const maxMessage = 8 << 10
-	wire := &providerv1.Result{Outcome: providerv1.Outcome_OUTCOME_FAILED}
+	wire.Outcome = providerv1.Outcome_OUTCOME_FAILED
 	code, message := "provider_error", err.Error()
 	if coded, ok := errors.AsType[*Error](err); ok {
 		code, message = coded.Code, coded.Message
@@ -83,7 +85,7 @@ func wireResult(ctx context.Context, result Result, err error) *providerv1.Resul
 	switch {
 	case errors.Is(err, ErrUnknown):
 		wire.Outcome = providerv1.Outcome_OUTCOME_UNKNOWN
-	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+	case code == "cancelled" || (ctx.Err() != nil && errors.Is(err, ctx.Err())):
 		wire.Outcome, code = providerv1.Outcome_OUTCOME_CANCELLED, "cancelled"
 	}
 	wire.Error = &providerv1.Error{Code: valid(code), Message: valid(message[:min(len(message), maxMessage)])}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -18,12 +20,14 @@ type session struct {
 	hello       *providerv1.Hello
 	stream      providerv1.Provider_SessionServer
 	sending     sync.Mutex
+	link        *hostlink.Conn
+	linkEnded   chan struct{}
 
 	mu          sync.Mutex
 	offers      map[string]offer
 	nonces      window
 	running     map[string]context.CancelFunc
-	expected    map[uint64]chan *providerv1.Answer
+	expected    map[uint64]chan reply
 	lastRequest uint64
 }
 
@@ -43,9 +47,9 @@ func serve(p Provider, stream providerv1.Provider_SessionServer) error {
 	}
 	s := &session{
 		description: p.Description, hello: first.GetHello(), stream: stream,
-		running: map[string]context.CancelFunc{}, expected: map[uint64]chan *providerv1.Answer{},
+		running: map[string]context.CancelFunc{}, expected: map[uint64]chan reply{},
 	}
-	if err := s.advertise(p.Operations); err != nil {
+	if err := errors.Join(s.openLink(), s.advertise(p.Operations)); err != nil {
 		return err
 	}
 	var workers sync.WaitGroup
@@ -75,10 +79,7 @@ func (s *session) receive(ctx context.Context, message *providerv1.HostMessage) 
 			cancel()
 		}
 	case *providerv1.HostMessage_Answer:
-		if waiter := s.expected[kind.Answer.GetId()]; waiter != nil {
-			delete(s.expected, kind.Answer.GetId())
-			waiter <- kind.Answer
-		}
+		s.answered(reply{Answer: kind.Answer})
 	case *providerv1.HostMessage_Envelope:
 		// A second result would be taken for the running call's.
 		if s.running[id] != nil {
@@ -106,6 +107,43 @@ func (s *session) receive(ctx context.Context, message *providerv1.HostMessage) 
 	return nil
 }
 
+func (s *session) openLink() error {
+	number, given := os.LookupEnv(providerv1.LinkVariable)
+	if !given {
+		return nil
+	}
+	fd, err := strconv.ParseUint(number, 10, 16)
+	if err == nil {
+		s.link, err = hostlink.New(os.NewFile(uintptr(fd), "link"))
+	}
+	if err != nil {
+		return fmt.Errorf("the link to the host: %w", err)
+	}
+	s.linkEnded = make(chan struct{})
+	go func() {
+		defer close(s.linkEnded)
+		for {
+			var answer providerv1.Answer
+			files, err := s.link.Receive(&answer, 2)
+			if err != nil {
+				return
+			}
+			s.mu.Lock()
+			s.answered(reply{&answer, files})
+			s.mu.Unlock()
+		}
+	}()
+	return nil
+}
+
+// answered wakes whoever asked. The caller holds s.mu.
+func (s *session) answered(r reply) {
+	if waiter := s.expected[r.GetId()]; waiter != nil {
+		delete(s.expected, r.GetId())
+		waiter <- r
+	}
+}
+
 // guarded keeps one call's panic from ending the others.
 func guarded(ctx context.Context, handler Handler, call *Call) (result Result, err error) {
 	defer func() {
@@ -127,11 +165,11 @@ func (s *session) send(message *providerv1.ProviderMessage) {
 	_ = s.stream.Send(message) // a broken stream ends the receive loop
 }
 
-func (s *session) expect(request *providerv1.Request) (answered <-chan *providerv1.Answer, forget func()) {
+func (s *session) expect(request *providerv1.Request) (answered <-chan reply, forget func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastRequest++
-	waiter := make(chan *providerv1.Answer, 1)
+	waiter := make(chan reply, 1)
 	request.Id, s.expected[s.lastRequest] = s.lastRequest, waiter
 	return waiter, func() {
 		s.mu.Lock()

@@ -6,6 +6,7 @@ package providertest
 import (
 	"context"
 	"crypto/rand"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -33,6 +35,11 @@ func Build(tb testing.TB, pkg, id string) string {
 type Host struct {
 	// Workspace is an empty directory that relative paths are sealed against.
 	Workspace string
+	// State is the provider's own directory.
+	State string
+	// Principal makes the calls, and holds Labels.
+	Principal string
+	Labels    []providerv1.Label
 	// Descriptor is the provider's latest.
 	Descriptor *providerv1.Descriptor
 	// Withhold, if set, picks the files that Call.Allowed refuses.
@@ -50,14 +57,23 @@ type Host struct {
 // Start runs the executable until the test ends.
 func Start(tb testing.TB, executable string) *Host {
 	tb.Helper()
-	h := &Host{tb: tb, hello: &providerv1.Hello{Provider: filepath.Base(executable), Generation: 1, Key: []byte(rand.Text())}}
+	h := &Host{tb: tb, State: tb.TempDir(), Principal: "providertest", hello: &providerv1.Hello{Provider: filepath.Base(executable), Generation: 1, Key: []byte(rand.Text())}}
 	var err error
 	h.Workspace, err = filepath.EvalSymlinks(tb.TempDir())
 	h.must(err)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	cmd := exec.CommandContext(ctx, executable)
-	cmd.Env = []string{"PATH=/usr/bin:/bin", plugin.EnvUnixSocketDir + "=" + socketDir(tb)}
+	ours, theirs, err := hostlink.Pair()
+	h.must(err)
+	defer theirs.Close()
+	link, err := hostlink.New(ours)
+	h.must(err)
+	go serveLink(ctx, link)
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Env = []string{
+		"PATH=/usr/bin:/bin", plugin.EnvUnixSocketDir + "=" + socketDir(tb), providerv1.LinkVariable + "=3", providerv1.StateVariable + "=" + h.State,
+	}
 	h.client = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: plugin.HandshakeConfig{
 			ProtocolVersion: providerv1.ProtocolVersion, MagicCookieKey: providerv1.CookieKey, MagicCookieValue: providerv1.CookieValue,
@@ -139,10 +155,33 @@ func (h *Host) deliver(message *providerv1.HostMessage) Reply {
 	return reply
 }
 
+// serveLink does any file request, for any path, until the provider exits.
+func serveLink(ctx context.Context, link *hostlink.Conn) {
+	defer link.Close()
+	for {
+		var message providerv1.ProviderMessage
+		if _, err := link.Receive(&message, 0); err != nil {
+			return
+		}
+		answer, files := unsupported(message.GetRequest()), []*os.File(nil)
+		if request := message.GetRequest().GetFile(); request != nil {
+			done := &providerv1.Answer_File{}
+			done.File, files = hostlink.Perform(ctx, request)
+			answer.Kind = done
+		}
+		_ = link.Send(answer, files...)
+		hostlink.CloseFiles(files)
+	}
+}
+
+func unsupported(request *providerv1.Request) *providerv1.Answer {
+	why := &providerv1.Error{Code: "unsupported", Message: "providertest only serves files; test this against a real host"}
+	return &providerv1.Answer{Id: request.GetId(), Kind: &providerv1.Answer_Error{Error: why}}
+}
+
 func (h *Host) answer(request *providerv1.Request) *providerv1.Answer {
 	if request.GetJudge() == nil {
-		unsupported := &providerv1.Error{Code: "unsupported", Message: "providertest only judges paths; test this against a real host"}
-		return &providerv1.Answer{Id: request.GetId(), Kind: &providerv1.Answer_Error{Error: unsupported}}
+		return unsupported(request)
 	}
 	judged := &providerv1.Judged{}
 	for _, path := range request.GetJudge().GetPaths() {

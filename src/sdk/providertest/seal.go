@@ -30,7 +30,7 @@ func (h *Host) seal(operation, arguments string, edit func(*providerv1.Claims)) 
 	sum := sha256.Sum256([]byte(arguments))
 	h.nonce++
 	claims := &providerv1.Claims{
-		Call: rand.Text(), Principal: &providerv1.Principal{Tenant: "default", Id: "providertest"},
+		Call: rand.Text(), Principal: &providerv1.Principal{Tenant: "default", Id: h.Principal}, Labels: h.Labels,
 		Provider: h.hello.GetProvider(), Generation: h.hello.GetGeneration(), Operation: operation,
 		DescriptorDigest: digest, ArgumentDigest: sum[:], Paths: h.sealPaths(op, arguments), AuthorityRefs: []string{rand.Text()},
 		DeadlineUnixMs: time.Now().Add(time.Minute).UnixMilli(), Nonce: h.nonce, Workspace: h.Workspace,

@@ -36,7 +36,11 @@ func CheckOperation(provider string, descriptor *Descriptor, op *Operation) erro
 	}
 
 	marked := slices.Clone(op.GetUrlArguments())
-	for _, name := range []string{op.GetCommandArgument(), op.GetHttp().GetMethodArgument(), op.GetHttp().GetSecretArgument()} {
+	process := op.GetProcess()
+	for _, name := range []string{
+		op.GetCommandArgument(), op.GetHttp().GetMethodArgument(), op.GetHttp().GetSecretArgument(),
+		process.GetDirectoryArgument(), process.GetStdinArgument(), process.GetHostsArgument(), process.GetSecretsArgument(),
+	} {
 		if name != "" {
 			marked = append(marked, name)
 		}
@@ -44,6 +48,9 @@ func CheckOperation(provider string, descriptor *Descriptor, op *Operation) erro
 	// Its caller picks where the data goes, which is what send means.
 	if op.GetHttp() != nil && op.GetEffect() == Effect_EFFECT_READ {
 		return errors.New("a read operation cannot request its caller's URLs; make its effect send")
+	}
+	if process != nil && (op.GetEffect() != Effect_EFFECT_EXECUTE || op.GetCommandArgument() == "" || op.GetHttp() != nil || len(op.GetUrlArguments()) > 0) {
+		return errors.New("an operation that runs a process needs the effect execute and a command argument, and can have no URLs")
 	}
 	for i, path := range op.GetPaths() {
 		marked = append(marked, path.GetName())
@@ -53,7 +60,7 @@ func CheckOperation(provider string, descriptor *Descriptor, op *Operation) erro
 	}
 	for i, name := range marked {
 		if _, ok := properties[name]; !ok {
-			return fmt.Errorf("argument %q is marked as a path, URL, command, method or secret, but is not in the input schema's properties", name)
+			return fmt.Errorf("argument %q is marked for the host to read, but is not in the input schema's properties", name)
 		}
 		if slices.Contains(marked[:i], name) {
 			return fmt.Errorf("argument %q is marked twice", name)

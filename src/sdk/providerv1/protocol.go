@@ -18,10 +18,21 @@ const (
 	PluginName      = "provider"
 )
 
+// Environment variables that a provider is started with.
+const (
+	// LinkVariable numbers the descriptor of its link to the host, on which it asks
+	// for what must come with descriptors. Package hostlink has the framing.
+	LinkVariable = "AGENT_CORE_LINK_FD"
+	// StateVariable names a directory of its own that lasts.
+	StateVariable = "AGENT_CORE_STATE"
+)
+
 // Size limits, in bytes.
 const (
 	MaxArguments = 8 << 20
 	MaxResult    = 16 << 20
+	// MaxWrite bounds the content of a FileRequest.
+	MaxWrite = 20 << 20
 	// MaxMessage bounds one message on a stream; a larger one ends the generation.
 	MaxMessage = 24 << 20
 )

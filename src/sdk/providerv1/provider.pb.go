@@ -390,7 +390,133 @@ func (x Asset_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Asset_Kind.Descriptor instead.
 func (Asset_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{16, 0}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{17, 0}
+}
+
+type FileRequest_Action int32
+
+const (
+	FileRequest_ACTION_UNSPECIFIED FileRequest_Action = 0
+	// Answered with a read-only descriptor of a regular file.
+	FileRequest_ACTION_OPEN FileRequest_Action = 1
+	FileRequest_ACTION_STAT FileRequest_Action = 2
+	FileRequest_ACTION_LIST FileRequest_Action = 3
+	// Creates or replaces the file in one step.
+	FileRequest_ACTION_WRITE          FileRequest_Action = 4
+	FileRequest_ACTION_APPEND         FileRequest_Action = 5
+	FileRequest_ACTION_MAKE_DIRECTORY FileRequest_Action = 6
+	// Never replaces the destination.
+	FileRequest_ACTION_MOVE        FileRequest_Action = 7
+	FileRequest_ACTION_REMOVE      FileRequest_Action = 8
+	FileRequest_ACTION_REMOVE_TREE FileRequest_Action = 9
+)
+
+// Enum value maps for FileRequest_Action.
+var (
+	FileRequest_Action_name = map[int32]string{
+		0: "ACTION_UNSPECIFIED",
+		1: "ACTION_OPEN",
+		2: "ACTION_STAT",
+		3: "ACTION_LIST",
+		4: "ACTION_WRITE",
+		5: "ACTION_APPEND",
+		6: "ACTION_MAKE_DIRECTORY",
+		7: "ACTION_MOVE",
+		8: "ACTION_REMOVE",
+		9: "ACTION_REMOVE_TREE",
+	}
+	FileRequest_Action_value = map[string]int32{
+		"ACTION_UNSPECIFIED":    0,
+		"ACTION_OPEN":           1,
+		"ACTION_STAT":           2,
+		"ACTION_LIST":           3,
+		"ACTION_WRITE":          4,
+		"ACTION_APPEND":         5,
+		"ACTION_MAKE_DIRECTORY": 6,
+		"ACTION_MOVE":           7,
+		"ACTION_REMOVE":         8,
+		"ACTION_REMOVE_TREE":    9,
+	}
+)
+
+func (x FileRequest_Action) Enum() *FileRequest_Action {
+	p := new(FileRequest_Action)
+	*p = x
+	return p
+}
+
+func (x FileRequest_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FileRequest_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_agentcore_provider_v1_provider_proto_enumTypes[7].Descriptor()
+}
+
+func (FileRequest_Action) Type() protoreflect.EnumType {
+	return &file_agentcore_provider_v1_provider_proto_enumTypes[7]
+}
+
+func (x FileRequest_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FileRequest_Action.Descriptor instead.
+func (FileRequest_Action) EnumDescriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{24, 0}
+}
+
+type FileEntry_Type int32
+
+const (
+	// A device, pipe or socket.
+	FileEntry_TYPE_UNSPECIFIED FileEntry_Type = 0
+	FileEntry_TYPE_FILE        FileEntry_Type = 1
+	FileEntry_TYPE_DIRECTORY   FileEntry_Type = 2
+	FileEntry_TYPE_SYMLINK     FileEntry_Type = 3
+)
+
+// Enum value maps for FileEntry_Type.
+var (
+	FileEntry_Type_name = map[int32]string{
+		0: "TYPE_UNSPECIFIED",
+		1: "TYPE_FILE",
+		2: "TYPE_DIRECTORY",
+		3: "TYPE_SYMLINK",
+	}
+	FileEntry_Type_value = map[string]int32{
+		"TYPE_UNSPECIFIED": 0,
+		"TYPE_FILE":        1,
+		"TYPE_DIRECTORY":   2,
+		"TYPE_SYMLINK":     3,
+	}
+)
+
+func (x FileEntry_Type) Enum() *FileEntry_Type {
+	p := new(FileEntry_Type)
+	*p = x
+	return p
+}
+
+func (x FileEntry_Type) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FileEntry_Type) Descriptor() protoreflect.EnumDescriptor {
+	return file_agentcore_provider_v1_provider_proto_enumTypes[8].Descriptor()
+}
+
+func (FileEntry_Type) Type() protoreflect.EnumType {
+	return &file_agentcore_provider_v1_provider_proto_enumTypes[8]
+}
+
+func (x FileEntry_Type) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FileEntry_Type.Descriptor instead.
+func (FileEntry_Type) EnumDescriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{26, 0}
 }
 
 type HostMessage struct {
@@ -855,8 +981,11 @@ type Claims struct {
 	// The directory that relative paths were resolved against.
 	Workspace string `protobuf:"bytes,12,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// What HTTP requests made with its refs may use.
-	Hosts         []string `protobuf:"bytes,13,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Methods       []string `protobuf:"bytes,14,rep,name=methods,proto3" json:"methods,omitempty"`
+	Hosts   []string `protobuf:"bytes,13,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Methods []string `protobuf:"bytes,14,rep,name=methods,proto3" json:"methods,omitempty"`
+	// What the caller held when it asked. A provider that stores the caller's
+	// data keeps these with it, and returns them in Result.labels.
+	Labels        []Label `protobuf:"varint,15,rep,packed,name=labels,proto3,enum=agentcore.provider.v1.Label" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -989,6 +1118,13 @@ func (x *Claims) GetMethods() []string {
 	return nil
 }
 
+func (x *Claims) GetLabels() []Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type Principal struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -1045,7 +1181,7 @@ func (x *Principal) GetId() string {
 type SealedPath struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Argument string                 `protobuf:"bytes,1,opt,name=argument,proto3" json:"argument,omitempty"`
-	// Absolute, with every symlink already resolved. Open it following none.
+	// Absolute, with every symlink already resolved. A FileRequest takes it as it is.
 	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Access        Access `protobuf:"varint,3,opt,name=access,proto3,enum=agentcore.provider.v1.Access" json:"access,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1213,7 +1349,9 @@ type Operation struct {
 	// Serves a resource, prompt or preview, and is not emitted as a tool.
 	Unlisted bool `protobuf:"varint,15,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
 	// The requests that it may have the host make, to the hosts of its URL arguments.
-	Http          *HttpAuthority `protobuf:"bytes,16,opt,name=http,proto3" json:"http,omitempty"`
+	Http *HttpAuthority `protobuf:"bytes,16,opt,name=http,proto3" json:"http,omitempty"`
+	// It may have the host run its command argument, confined.
+	Process       *ProcessAuthority `protobuf:"bytes,17,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1360,6 +1498,87 @@ func (x *Operation) GetHttp() *HttpAuthority {
 	return nil
 }
 
+func (x *Operation) GetProcess() *ProcessAuthority {
+	if x != nil {
+		return x.Process
+	}
+	return nil
+}
+
+// ProcessAuthority names the top-level arguments that shape a command. The host
+// reads them itself, so the provider cannot change what runs.
+type ProcessAuthority struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A directory in the workspace.
+	DirectoryArgument string `protobuf:"bytes,1,opt,name=directory_argument,json=directoryArgument,proto3" json:"directory_argument,omitempty"`
+	// Text for its standard input.
+	StdinArgument string `protobuf:"bytes,2,opt,name=stdin_argument,json=stdinArgument,proto3" json:"stdin_argument,omitempty"`
+	// A list of the hosts that it may reach.
+	HostsArgument string `protobuf:"bytes,3,opt,name=hosts_argument,json=hostsArgument,proto3" json:"hosts_argument,omitempty"`
+	// An object from environment variables to names of secrets.
+	SecretsArgument string `protobuf:"bytes,4,opt,name=secrets_argument,json=secretsArgument,proto3" json:"secrets_argument,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ProcessAuthority) Reset() {
+	*x = ProcessAuthority{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessAuthority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessAuthority) ProtoMessage() {}
+
+func (x *ProcessAuthority) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessAuthority.ProtoReflect.Descriptor instead.
+func (*ProcessAuthority) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ProcessAuthority) GetDirectoryArgument() string {
+	if x != nil {
+		return x.DirectoryArgument
+	}
+	return ""
+}
+
+func (x *ProcessAuthority) GetStdinArgument() string {
+	if x != nil {
+		return x.StdinArgument
+	}
+	return ""
+}
+
+func (x *ProcessAuthority) GetHostsArgument() string {
+	if x != nil {
+		return x.HostsArgument
+	}
+	return ""
+}
+
+func (x *ProcessAuthority) GetSecretsArgument() string {
+	if x != nil {
+		return x.SecretsArgument
+	}
+	return ""
+}
+
 type HttpAuthority struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Allowed unless the method argument names one.
@@ -1373,7 +1592,7 @@ type HttpAuthority struct {
 
 func (x *HttpAuthority) Reset() {
 	*x = HttpAuthority{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1604,7 @@ func (x *HttpAuthority) String() string {
 func (*HttpAuthority) ProtoMessage() {}
 
 func (x *HttpAuthority) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1617,7 @@ func (x *HttpAuthority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpAuthority.ProtoReflect.Descriptor instead.
 func (*HttpAuthority) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{10}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HttpAuthority) GetMethods() []string {
@@ -1443,7 +1662,7 @@ type PathArgument struct {
 
 func (x *PathArgument) Reset() {
 	*x = PathArgument{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1674,7 @@ func (x *PathArgument) String() string {
 func (*PathArgument) ProtoMessage() {}
 
 func (x *PathArgument) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1687,7 @@ func (x *PathArgument) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathArgument.ProtoReflect.Descriptor instead.
 func (*PathArgument) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{11}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PathArgument) GetName() string {
@@ -1535,7 +1754,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1766,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1779,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{12}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Resource) GetUri() string {
@@ -1610,7 +1829,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1841,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1854,7 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{13}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Prompt) GetName() string {
@@ -1674,7 +1893,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1905,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1918,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{14}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Command) GetName() string {
@@ -1748,7 +1967,7 @@ type Flag struct {
 
 func (x *Flag) Reset() {
 	*x = Flag{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1979,7 @@ func (x *Flag) String() string {
 func (*Flag) ProtoMessage() {}
 
 func (x *Flag) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1992,7 @@ func (x *Flag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flag.ProtoReflect.Descriptor instead.
 func (*Flag) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{15}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Flag) GetName() string {
@@ -1808,7 +2027,7 @@ type Asset struct {
 
 func (x *Asset) Reset() {
 	*x = Asset{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +2039,7 @@ func (x *Asset) String() string {
 func (*Asset) ProtoMessage() {}
 
 func (x *Asset) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +2052,7 @@ func (x *Asset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Asset.ProtoReflect.Descriptor instead.
 func (*Asset) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Asset) GetKind() Asset_Kind {
@@ -1869,7 +2088,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2100,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2113,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Progress) GetMessage() string {
@@ -1931,7 +2150,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2162,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2175,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Content) GetKind() isContent_Kind {
@@ -2010,7 +2229,7 @@ type Media struct {
 
 func (x *Media) Reset() {
 	*x = Media{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2022,7 +2241,7 @@ func (x *Media) String() string {
 func (*Media) ProtoMessage() {}
 
 func (x *Media) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2035,7 +2254,7 @@ func (x *Media) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Media.ProtoReflect.Descriptor instead.
 func (*Media) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Media) GetMimeType() string {
@@ -2057,15 +2276,17 @@ type Result struct {
 	Outcome Outcome                `protobuf:"varint,1,opt,name=outcome,proto3,enum=agentcore.provider.v1.Outcome" json:"outcome,omitempty"`
 	Content []*Content             `protobuf:"bytes,2,rep,name=content,proto3" json:"content,omitempty"`
 	// Optional JSON.
-	Structured    []byte `protobuf:"bytes,3,opt,name=structured,proto3" json:"structured,omitempty"`
-	Error         *Error `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Structured []byte `protobuf:"bytes,3,opt,name=structured,proto3" json:"structured,omitempty"`
+	Error      *Error `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// Added to the operation's own. A result cannot take a label away.
+	Labels        []Label `protobuf:"varint,5,rep,packed,name=labels,proto3,enum=agentcore.provider.v1.Label" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2298,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2311,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -2121,6 +2342,13 @@ func (x *Result) GetError() *Error {
 	return nil
 }
 
+func (x *Result) GetLabels() []Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type Error struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Lower-case letters, digits and "_". The host's own codes are reserved.
@@ -2133,7 +2361,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2373,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2386,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Error) GetCode() string {
@@ -2187,6 +2415,9 @@ type Request struct {
 	//	*Request_Propose
 	//	*Request_Input
 	//	*Request_Http
+	//	*Request_File
+	//	*Request_Spawn
+	//	*Request_Wait
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2194,7 +2425,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2206,7 +2437,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2219,7 +2450,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2279,6 +2510,33 @@ func (x *Request) GetHttp() *HttpRequest {
 	return nil
 }
 
+func (x *Request) GetFile() *FileRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_File); ok {
+			return x.File
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetSpawn() *Spawn {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Spawn); ok {
+			return x.Spawn
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetWait() *Wait {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Wait); ok {
+			return x.Wait
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2299,6 +2557,19 @@ type Request_Http struct {
 	Http *HttpRequest `protobuf:"bytes,6,opt,name=http,proto3,oneof"`
 }
 
+type Request_File struct {
+	// These three go over the link, and not the session: see LinkVariable.
+	File *FileRequest `protobuf:"bytes,7,opt,name=file,proto3,oneof"`
+}
+
+type Request_Spawn struct {
+	Spawn *Spawn `protobuf:"bytes,8,opt,name=spawn,proto3,oneof"`
+}
+
+type Request_Wait struct {
+	Wait *Wait `protobuf:"bytes,9,opt,name=wait,proto3,oneof"`
+}
+
 func (*Request_Judge) isRequest_Kind() {}
 
 func (*Request_Propose) isRequest_Kind() {}
@@ -2306,6 +2577,368 @@ func (*Request_Propose) isRequest_Kind() {}
 func (*Request_Input) isRequest_Kind() {}
 
 func (*Request_Http) isRequest_Kind() {}
+
+func (*Request_File) isRequest_Kind() {}
+
+func (*Request_Spawn) isRequest_Kind() {}
+
+func (*Request_Wait) isRequest_Kind() {}
+
+// FileRequest acts on a path that the envelope sealed, or on one below it that
+// policy allows. No symlink is followed.
+type FileRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Action        FileRequest_Action     `protobuf:"varint,1,opt,name=action,proto3,enum=agentcore.provider.v1.FileRequest_Action" json:"action,omitempty"`
+	Path          []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Destination   []byte                 `protobuf:"bytes,3,opt,name=destination,proto3" json:"destination,omitempty"`
+	Content       []byte                 `protobuf:"bytes,4,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileRequest) Reset() {
+	*x = FileRequest{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileRequest) ProtoMessage() {}
+
+func (x *FileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileRequest.ProtoReflect.Descriptor instead.
+func (*FileRequest) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *FileRequest) GetAction() FileRequest_Action {
+	if x != nil {
+		return x.Action
+	}
+	return FileRequest_ACTION_UNSPECIFIED
+}
+
+func (x *FileRequest) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *FileRequest) GetDestination() []byte {
+	if x != nil {
+		return x.Destination
+	}
+	return nil
+}
+
+func (x *FileRequest) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+type FileAnswer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The system's error number, or 0.
+	Errno uint32 `protobuf:"varint,1,opt,name=errno,proto3" json:"errno,omitempty"`
+	// One for a stat. A list gives only names and types, in order.
+	Entries []*FileEntry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	// How many entries were removed, even if it then failed.
+	Removed       uint32 `protobuf:"varint,3,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileAnswer) Reset() {
+	*x = FileAnswer{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileAnswer) ProtoMessage() {}
+
+func (x *FileAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileAnswer.ProtoReflect.Descriptor instead.
+func (*FileAnswer) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *FileAnswer) GetErrno() uint32 {
+	if x != nil {
+		return x.Errno
+	}
+	return 0
+}
+
+func (x *FileAnswer) GetEntries() []*FileEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *FileAnswer) GetRemoved() uint32 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
+type FileEntry struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Name           []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Type           FileEntry_Type         `protobuf:"varint,2,opt,name=type,proto3,enum=agentcore.provider.v1.FileEntry_Type" json:"type,omitempty"`
+	Size           int64                  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	Permissions    uint32                 `protobuf:"varint,4,opt,name=permissions,proto3" json:"permissions,omitempty"`
+	ModifiedUnixNs int64                  `protobuf:"varint,5,opt,name=modified_unix_ns,json=modifiedUnixNs,proto3" json:"modified_unix_ns,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *FileEntry) Reset() {
+	*x = FileEntry{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileEntry) ProtoMessage() {}
+
+func (x *FileEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileEntry.ProtoReflect.Descriptor instead.
+func (*FileEntry) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *FileEntry) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *FileEntry) GetType() FileEntry_Type {
+	if x != nil {
+		return x.Type
+	}
+	return FileEntry_TYPE_UNSPECIFIED
+}
+
+func (x *FileEntry) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *FileEntry) GetPermissions() uint32 {
+	if x != nil {
+		return x.Permissions
+	}
+	return 0
+}
+
+func (x *FileEntry) GetModifiedUnixNs() int64 {
+	if x != nil {
+		return x.ModifiedUnixNs
+	}
+	return 0
+}
+
+// Spawn starts the call's command, once. It is answered with two descriptors: the
+// command's standard output and error. The command ends with the call.
+type Spawn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 leaves it to the call's deadline.
+	TimeoutMs     uint32 `protobuf:"varint,1,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spawn) Reset() {
+	*x = Spawn{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spawn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spawn) ProtoMessage() {}
+
+func (x *Spawn) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spawn.ProtoReflect.Descriptor instead.
+func (*Spawn) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Spawn) GetTimeoutMs() uint32 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+// Wait is answered when the command and all that it started are gone.
+type Wait struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wait) Reset() {
+	*x = Wait{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wait) ProtoMessage() {}
+
+func (x *Wait) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wait.ProtoReflect.Descriptor instead.
+func (*Wait) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{28}
+}
+
+type Exit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 128 plus the signal's number, if one ended it.
+	Status uint32 `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	// Set if the host or a limit ended it.
+	Stopped *Error `protobuf:"bytes,2,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// What the caller should know about the sandbox, such as a refused host.
+	Notes         []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exit) Reset() {
+	*x = Exit{}
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exit) ProtoMessage() {}
+
+func (x *Exit) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exit.ProtoReflect.Descriptor instead.
+func (*Exit) Descriptor() ([]byte, []int) {
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Exit) GetStatus() uint32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *Exit) GetStopped() *Error {
+	if x != nil {
+		return x.Stopped
+	}
+	return nil
+}
+
+func (x *Exit) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
 
 type HttpRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2319,7 +2952,7 @@ type HttpRequest struct {
 
 func (x *HttpRequest) Reset() {
 	*x = HttpRequest{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2964,7 @@ func (x *HttpRequest) String() string {
 func (*HttpRequest) ProtoMessage() {}
 
 func (x *HttpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2977,7 @@ func (x *HttpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpRequest.ProtoReflect.Descriptor instead.
 func (*HttpRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *HttpRequest) GetMethod() string {
@@ -2385,7 +3018,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +3030,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +3043,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Header) GetName() string {
@@ -2443,7 +3076,7 @@ type HttpResponse struct {
 
 func (x *HttpResponse) Reset() {
 	*x = HttpResponse{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +3088,7 @@ func (x *HttpResponse) String() string {
 func (*HttpResponse) ProtoMessage() {}
 
 func (x *HttpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +3101,7 @@ func (x *HttpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpResponse.ProtoReflect.Descriptor instead.
 func (*HttpResponse) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *HttpResponse) GetStatus() uint32 {
@@ -2517,7 +3150,7 @@ type JudgePaths struct {
 
 func (x *JudgePaths) Reset() {
 	*x = JudgePaths{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2529,7 +3162,7 @@ func (x *JudgePaths) String() string {
 func (*JudgePaths) ProtoMessage() {}
 
 func (x *JudgePaths) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2542,7 +3175,7 @@ func (x *JudgePaths) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgePaths.ProtoReflect.Descriptor instead.
 func (*JudgePaths) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *JudgePaths) GetArgument() string {
@@ -2569,7 +3202,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2581,7 +3214,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2594,7 +3227,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Candidate) GetTool() string {
@@ -2623,7 +3256,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[28]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +3268,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[28]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +3281,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Input) GetKind() string {
@@ -2675,6 +3308,8 @@ type Answer struct {
 	//	*Answer_Result
 	//	*Answer_Input
 	//	*Answer_Http
+	//	*Answer_File
+	//	*Answer_Exit
 	Kind          isAnswer_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2682,7 +3317,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2694,7 +3329,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2707,7 +3342,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Answer) GetId() uint64 {
@@ -2769,6 +3404,24 @@ func (x *Answer) GetHttp() *HttpResponse {
 	return nil
 }
 
+func (x *Answer) GetFile() *FileAnswer {
+	if x != nil {
+		if x, ok := x.Kind.(*Answer_File); ok {
+			return x.File
+		}
+	}
+	return nil
+}
+
+func (x *Answer) GetExit() *Exit {
+	if x != nil {
+		if x, ok := x.Kind.(*Answer_Exit); ok {
+			return x.Exit
+		}
+	}
+	return nil
+}
+
 type isAnswer_Kind interface {
 	isAnswer_Kind()
 }
@@ -2793,6 +3446,14 @@ type Answer_Http struct {
 	Http *HttpResponse `protobuf:"bytes,6,opt,name=http,proto3,oneof"`
 }
 
+type Answer_File struct {
+	File *FileAnswer `protobuf:"bytes,7,opt,name=file,proto3,oneof"`
+}
+
+type Answer_Exit struct {
+	Exit *Exit `protobuf:"bytes,8,opt,name=exit,proto3,oneof"`
+}
+
 func (*Answer_Error) isAnswer_Kind() {}
 
 func (*Answer_Judged) isAnswer_Kind() {}
@@ -2802,6 +3463,10 @@ func (*Answer_Result) isAnswer_Kind() {}
 func (*Answer_Input) isAnswer_Kind() {}
 
 func (*Answer_Http) isAnswer_Kind() {}
+
+func (*Answer_File) isAnswer_Kind() {}
+
+func (*Answer_Exit) isAnswer_Kind() {}
 
 type Judged struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2813,7 +3478,7 @@ type Judged struct {
 
 func (x *Judged) Reset() {
 	*x = Judged{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2825,7 +3490,7 @@ func (x *Judged) String() string {
 func (*Judged) ProtoMessage() {}
 
 func (x *Judged) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2838,7 +3503,7 @@ func (x *Judged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judged.ProtoReflect.Descriptor instead.
 func (*Judged) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Judged) GetAllowed() []bool {
@@ -2859,7 +3524,7 @@ type Diagnostic struct {
 
 func (x *Diagnostic) Reset() {
 	*x = Diagnostic{}
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2871,7 +3536,7 @@ func (x *Diagnostic) String() string {
 func (*Diagnostic) ProtoMessage() {}
 
 func (x *Diagnostic) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_agentcore_provider_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2884,7 +3549,7 @@ func (x *Diagnostic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnostic.ProtoReflect.Descriptor instead.
 func (*Diagnostic) Descriptor() ([]byte, []int) {
-	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_agentcore_provider_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Diagnostic) GetMessage() string {
@@ -2927,7 +3592,7 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\bEnvelope\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\fR\x03mac\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\fR\targuments\"\xfa\x03\n" +
+	"\targuments\x18\x03 \x01(\fR\targuments\"\xb0\x04\n" +
 	"\x06Claims\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12>\n" +
 	"\tprincipal\x18\x02 \x01(\v2 .agentcore.provider.v1.PrincipalR\tprincipal\x12\x1a\n" +
@@ -2945,7 +3610,8 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\x05nonce\x18\v \x01(\x04R\x05nonce\x12\x1c\n" +
 	"\tworkspace\x18\f \x01(\tR\tworkspace\x12\x14\n" +
 	"\x05hosts\x18\r \x03(\tR\x05hosts\x12\x18\n" +
-	"\amethods\x18\x0e \x03(\tR\amethods\"3\n" +
+	"\amethods\x18\x0e \x03(\tR\amethods\x124\n" +
+	"\x06labels\x18\x0f \x03(\x0e2\x1c.agentcore.provider.v1.LabelR\x06labels\"3\n" +
 	"\tPrincipal\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"s\n" +
@@ -2963,7 +3629,7 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\tresources\x18\x03 \x03(\v2\x1f.agentcore.provider.v1.ResourceR\tresources\x127\n" +
 	"\aprompts\x18\x04 \x03(\v2\x1d.agentcore.provider.v1.PromptR\aprompts\x12:\n" +
 	"\bcommands\x18\x05 \x03(\v2\x1e.agentcore.provider.v1.CommandR\bcommands\x124\n" +
-	"\x06assets\x18\x06 \x03(\v2\x1c.agentcore.provider.v1.AssetR\x06assets\"\x85\x05\n" +
+	"\x06assets\x18\x06 \x03(\v2\x1c.agentcore.provider.v1.AssetR\x06assets\"\xc8\x05\n" +
 	"\tOperation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12 \n" +
@@ -2983,7 +3649,13 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"timeout_ms\x18\r \x01(\rR\ttimeoutMs\x12\x18\n" +
 	"\apreview\x18\x0e \x01(\tR\apreview\x12\x1a\n" +
 	"\bunlisted\x18\x0f \x01(\bR\bunlisted\x128\n" +
-	"\x04http\x18\x10 \x01(\v2$.agentcore.provider.v1.HttpAuthorityR\x04http\"{\n" +
+	"\x04http\x18\x10 \x01(\v2$.agentcore.provider.v1.HttpAuthorityR\x04http\x12A\n" +
+	"\aprocess\x18\x11 \x01(\v2'.agentcore.provider.v1.ProcessAuthorityR\aprocess\"\xba\x01\n" +
+	"\x10ProcessAuthority\x12-\n" +
+	"\x12directory_argument\x18\x01 \x01(\tR\x11directoryArgument\x12%\n" +
+	"\x0estdin_argument\x18\x02 \x01(\tR\rstdinArgument\x12%\n" +
+	"\x0ehosts_argument\x18\x03 \x01(\tR\rhostsArgument\x12)\n" +
+	"\x10secrets_argument\x18\x04 \x01(\tR\x0fsecretsArgument\"{\n" +
 	"\rHttpAuthority\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\x12'\n" +
 	"\x0fmethod_argument\x18\x02 \x01(\tR\x0emethodArgument\x12'\n" +
@@ -3035,25 +3707,69 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\x04kind\"8\n" +
 	"\x05Media\x12\x1b\n" +
 	"\tmime_type\x18\x01 \x01(\tR\bmimeType\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xd0\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x86\x02\n" +
 	"\x06Result\x128\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1e.agentcore.provider.v1.OutcomeR\aoutcome\x128\n" +
 	"\acontent\x18\x02 \x03(\v2\x1e.agentcore.provider.v1.ContentR\acontent\x12\x1e\n" +
 	"\n" +
 	"structured\x18\x03 \x01(\fR\n" +
 	"structured\x122\n" +
-	"\x05error\x18\x04 \x01(\v2\x1c.agentcore.provider.v1.ErrorR\x05error\"5\n" +
+	"\x05error\x18\x04 \x01(\v2\x1c.agentcore.provider.v1.ErrorR\x05error\x124\n" +
+	"\x06labels\x18\x05 \x03(\x0e2\x1c.agentcore.provider.v1.LabelR\x06labels\"5\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xaf\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xd2\x03\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rauthority_ref\x18\x02 \x01(\tR\fauthorityRef\x129\n" +
 	"\x05judge\x18\x03 \x01(\v2!.agentcore.provider.v1.JudgePathsH\x00R\x05judge\x12<\n" +
 	"\apropose\x18\x04 \x01(\v2 .agentcore.provider.v1.CandidateH\x00R\apropose\x124\n" +
 	"\x05input\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.InputH\x00R\x05input\x128\n" +
-	"\x04http\x18\x06 \x01(\v2\".agentcore.provider.v1.HttpRequestH\x00R\x04httpB\x06\n" +
-	"\x04kind\"\x84\x01\n" +
+	"\x04http\x18\x06 \x01(\v2\".agentcore.provider.v1.HttpRequestH\x00R\x04http\x128\n" +
+	"\x04file\x18\a \x01(\v2\".agentcore.provider.v1.FileRequestH\x00R\x04file\x124\n" +
+	"\x05spawn\x18\b \x01(\v2\x1c.agentcore.provider.v1.SpawnH\x00R\x05spawn\x121\n" +
+	"\x04wait\x18\t \x01(\v2\x1b.agentcore.provider.v1.WaitH\x00R\x04waitB\x06\n" +
+	"\x04kind\"\xf2\x02\n" +
+	"\vFileRequest\x12A\n" +
+	"\x06action\x18\x01 \x01(\x0e2).agentcore.provider.v1.FileRequest.ActionR\x06action\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\x12 \n" +
+	"\vdestination\x18\x03 \x01(\fR\vdestination\x12\x18\n" +
+	"\acontent\x18\x04 \x01(\fR\acontent\"\xcf\x01\n" +
+	"\x06Action\x12\x16\n" +
+	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vACTION_OPEN\x10\x01\x12\x0f\n" +
+	"\vACTION_STAT\x10\x02\x12\x0f\n" +
+	"\vACTION_LIST\x10\x03\x12\x10\n" +
+	"\fACTION_WRITE\x10\x04\x12\x11\n" +
+	"\rACTION_APPEND\x10\x05\x12\x19\n" +
+	"\x15ACTION_MAKE_DIRECTORY\x10\x06\x12\x0f\n" +
+	"\vACTION_MOVE\x10\a\x12\x11\n" +
+	"\rACTION_REMOVE\x10\b\x12\x16\n" +
+	"\x12ACTION_REMOVE_TREE\x10\t\"x\n" +
+	"\n" +
+	"FileAnswer\x12\x14\n" +
+	"\x05errno\x18\x01 \x01(\rR\x05errno\x12:\n" +
+	"\aentries\x18\x02 \x03(\v2 .agentcore.provider.v1.FileEntryR\aentries\x12\x18\n" +
+	"\aremoved\x18\x03 \x01(\rR\aremoved\"\x8d\x02\n" +
+	"\tFileEntry\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x129\n" +
+	"\x04type\x18\x02 \x01(\x0e2%.agentcore.provider.v1.FileEntry.TypeR\x04type\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12 \n" +
+	"\vpermissions\x18\x04 \x01(\rR\vpermissions\x12(\n" +
+	"\x10modified_unix_ns\x18\x05 \x01(\x03R\x0emodifiedUnixNs\"Q\n" +
+	"\x04Type\x12\x14\n" +
+	"\x10TYPE_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tTYPE_FILE\x10\x01\x12\x12\n" +
+	"\x0eTYPE_DIRECTORY\x10\x02\x12\x10\n" +
+	"\fTYPE_SYMLINK\x10\x03\"&\n" +
+	"\x05Spawn\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x01 \x01(\rR\ttimeoutMs\"\x06\n" +
+	"\x04Wait\"l\n" +
+	"\x04Exit\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\rR\x06status\x126\n" +
+	"\astopped\x18\x02 \x01(\v2\x1c.agentcore.provider.v1.ErrorR\astopped\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\"\x84\x01\n" +
 	"\vHttpRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x127\n" +
@@ -3077,14 +3793,16 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\targuments\x18\x02 \x01(\fR\targuments\"/\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\fR\x04json\"\xb9\x02\n" +
+	"\x04json\x18\x02 \x01(\fR\x04json\"\xa5\x03\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x124\n" +
 	"\x05error\x18\x02 \x01(\v2\x1c.agentcore.provider.v1.ErrorH\x00R\x05error\x127\n" +
 	"\x06judged\x18\x03 \x01(\v2\x1d.agentcore.provider.v1.JudgedH\x00R\x06judged\x127\n" +
 	"\x06result\x18\x04 \x01(\v2\x1d.agentcore.provider.v1.ResultH\x00R\x06result\x124\n" +
 	"\x05input\x18\x05 \x01(\v2\x1c.agentcore.provider.v1.InputH\x00R\x05input\x129\n" +
-	"\x04http\x18\x06 \x01(\v2#.agentcore.provider.v1.HttpResponseH\x00R\x04httpB\x06\n" +
+	"\x04http\x18\x06 \x01(\v2#.agentcore.provider.v1.HttpResponseH\x00R\x04http\x127\n" +
+	"\x04file\x18\a \x01(\v2!.agentcore.provider.v1.FileAnswerH\x00R\x04file\x121\n" +
+	"\x04exit\x18\b \x01(\v2\x1b.agentcore.provider.v1.ExitH\x00R\x04exitB\x06\n" +
 	"\x04kind\"\"\n" +
 	"\x06Judged\x12\x18\n" +
 	"\aallowed\x18\x01 \x03(\bR\aallowed\"&\n" +
@@ -3136,99 +3854,120 @@ func file_agentcore_provider_v1_provider_proto_rawDescGZIP() []byte {
 	return file_agentcore_provider_v1_provider_proto_rawDescData
 }
 
-var file_agentcore_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_agentcore_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_agentcore_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
+var file_agentcore_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_agentcore_provider_v1_provider_proto_goTypes = []any{
-	(Effect)(0),             // 0: agentcore.provider.v1.Effect
-	(Label)(0),              // 1: agentcore.provider.v1.Label
-	(Authority)(0),          // 2: agentcore.provider.v1.Authority
-	(Access)(0),             // 3: agentcore.provider.v1.Access
-	(Reach)(0),              // 4: agentcore.provider.v1.Reach
-	(Outcome)(0),            // 5: agentcore.provider.v1.Outcome
-	(Asset_Kind)(0),         // 6: agentcore.provider.v1.Asset.Kind
-	(*HostMessage)(nil),     // 7: agentcore.provider.v1.HostMessage
-	(*ProviderMessage)(nil), // 8: agentcore.provider.v1.ProviderMessage
-	(*Hello)(nil),           // 9: agentcore.provider.v1.Hello
-	(*Cancel)(nil),          // 10: agentcore.provider.v1.Cancel
-	(*Envelope)(nil),        // 11: agentcore.provider.v1.Envelope
-	(*Claims)(nil),          // 12: agentcore.provider.v1.Claims
-	(*Principal)(nil),       // 13: agentcore.provider.v1.Principal
-	(*SealedPath)(nil),      // 14: agentcore.provider.v1.SealedPath
-	(*Descriptor)(nil),      // 15: agentcore.provider.v1.Descriptor
-	(*Operation)(nil),       // 16: agentcore.provider.v1.Operation
-	(*HttpAuthority)(nil),   // 17: agentcore.provider.v1.HttpAuthority
-	(*PathArgument)(nil),    // 18: agentcore.provider.v1.PathArgument
-	(*Resource)(nil),        // 19: agentcore.provider.v1.Resource
-	(*Prompt)(nil),          // 20: agentcore.provider.v1.Prompt
-	(*Command)(nil),         // 21: agentcore.provider.v1.Command
-	(*Flag)(nil),            // 22: agentcore.provider.v1.Flag
-	(*Asset)(nil),           // 23: agentcore.provider.v1.Asset
-	(*Progress)(nil),        // 24: agentcore.provider.v1.Progress
-	(*Content)(nil),         // 25: agentcore.provider.v1.Content
-	(*Media)(nil),           // 26: agentcore.provider.v1.Media
-	(*Result)(nil),          // 27: agentcore.provider.v1.Result
-	(*Error)(nil),           // 28: agentcore.provider.v1.Error
-	(*Request)(nil),         // 29: agentcore.provider.v1.Request
-	(*HttpRequest)(nil),     // 30: agentcore.provider.v1.HttpRequest
-	(*Header)(nil),          // 31: agentcore.provider.v1.Header
-	(*HttpResponse)(nil),    // 32: agentcore.provider.v1.HttpResponse
-	(*JudgePaths)(nil),      // 33: agentcore.provider.v1.JudgePaths
-	(*Candidate)(nil),       // 34: agentcore.provider.v1.Candidate
-	(*Input)(nil),           // 35: agentcore.provider.v1.Input
-	(*Answer)(nil),          // 36: agentcore.provider.v1.Answer
-	(*Judged)(nil),          // 37: agentcore.provider.v1.Judged
-	(*Diagnostic)(nil),      // 38: agentcore.provider.v1.Diagnostic
+	(Effect)(0),              // 0: agentcore.provider.v1.Effect
+	(Label)(0),               // 1: agentcore.provider.v1.Label
+	(Authority)(0),           // 2: agentcore.provider.v1.Authority
+	(Access)(0),              // 3: agentcore.provider.v1.Access
+	(Reach)(0),               // 4: agentcore.provider.v1.Reach
+	(Outcome)(0),             // 5: agentcore.provider.v1.Outcome
+	(Asset_Kind)(0),          // 6: agentcore.provider.v1.Asset.Kind
+	(FileRequest_Action)(0),  // 7: agentcore.provider.v1.FileRequest.Action
+	(FileEntry_Type)(0),      // 8: agentcore.provider.v1.FileEntry.Type
+	(*HostMessage)(nil),      // 9: agentcore.provider.v1.HostMessage
+	(*ProviderMessage)(nil),  // 10: agentcore.provider.v1.ProviderMessage
+	(*Hello)(nil),            // 11: agentcore.provider.v1.Hello
+	(*Cancel)(nil),           // 12: agentcore.provider.v1.Cancel
+	(*Envelope)(nil),         // 13: agentcore.provider.v1.Envelope
+	(*Claims)(nil),           // 14: agentcore.provider.v1.Claims
+	(*Principal)(nil),        // 15: agentcore.provider.v1.Principal
+	(*SealedPath)(nil),       // 16: agentcore.provider.v1.SealedPath
+	(*Descriptor)(nil),       // 17: agentcore.provider.v1.Descriptor
+	(*Operation)(nil),        // 18: agentcore.provider.v1.Operation
+	(*ProcessAuthority)(nil), // 19: agentcore.provider.v1.ProcessAuthority
+	(*HttpAuthority)(nil),    // 20: agentcore.provider.v1.HttpAuthority
+	(*PathArgument)(nil),     // 21: agentcore.provider.v1.PathArgument
+	(*Resource)(nil),         // 22: agentcore.provider.v1.Resource
+	(*Prompt)(nil),           // 23: agentcore.provider.v1.Prompt
+	(*Command)(nil),          // 24: agentcore.provider.v1.Command
+	(*Flag)(nil),             // 25: agentcore.provider.v1.Flag
+	(*Asset)(nil),            // 26: agentcore.provider.v1.Asset
+	(*Progress)(nil),         // 27: agentcore.provider.v1.Progress
+	(*Content)(nil),          // 28: agentcore.provider.v1.Content
+	(*Media)(nil),            // 29: agentcore.provider.v1.Media
+	(*Result)(nil),           // 30: agentcore.provider.v1.Result
+	(*Error)(nil),            // 31: agentcore.provider.v1.Error
+	(*Request)(nil),          // 32: agentcore.provider.v1.Request
+	(*FileRequest)(nil),      // 33: agentcore.provider.v1.FileRequest
+	(*FileAnswer)(nil),       // 34: agentcore.provider.v1.FileAnswer
+	(*FileEntry)(nil),        // 35: agentcore.provider.v1.FileEntry
+	(*Spawn)(nil),            // 36: agentcore.provider.v1.Spawn
+	(*Wait)(nil),             // 37: agentcore.provider.v1.Wait
+	(*Exit)(nil),             // 38: agentcore.provider.v1.Exit
+	(*HttpRequest)(nil),      // 39: agentcore.provider.v1.HttpRequest
+	(*Header)(nil),           // 40: agentcore.provider.v1.Header
+	(*HttpResponse)(nil),     // 41: agentcore.provider.v1.HttpResponse
+	(*JudgePaths)(nil),       // 42: agentcore.provider.v1.JudgePaths
+	(*Candidate)(nil),        // 43: agentcore.provider.v1.Candidate
+	(*Input)(nil),            // 44: agentcore.provider.v1.Input
+	(*Answer)(nil),           // 45: agentcore.provider.v1.Answer
+	(*Judged)(nil),           // 46: agentcore.provider.v1.Judged
+	(*Diagnostic)(nil),       // 47: agentcore.provider.v1.Diagnostic
 }
 var file_agentcore_provider_v1_provider_proto_depIdxs = []int32{
-	9,  // 0: agentcore.provider.v1.HostMessage.hello:type_name -> agentcore.provider.v1.Hello
-	11, // 1: agentcore.provider.v1.HostMessage.envelope:type_name -> agentcore.provider.v1.Envelope
-	10, // 2: agentcore.provider.v1.HostMessage.cancel:type_name -> agentcore.provider.v1.Cancel
-	36, // 3: agentcore.provider.v1.HostMessage.answer:type_name -> agentcore.provider.v1.Answer
-	15, // 4: agentcore.provider.v1.ProviderMessage.advertise:type_name -> agentcore.provider.v1.Descriptor
-	24, // 5: agentcore.provider.v1.ProviderMessage.progress:type_name -> agentcore.provider.v1.Progress
-	25, // 6: agentcore.provider.v1.ProviderMessage.output:type_name -> agentcore.provider.v1.Content
-	29, // 7: agentcore.provider.v1.ProviderMessage.request:type_name -> agentcore.provider.v1.Request
-	27, // 8: agentcore.provider.v1.ProviderMessage.result:type_name -> agentcore.provider.v1.Result
-	38, // 9: agentcore.provider.v1.ProviderMessage.diagnostic:type_name -> agentcore.provider.v1.Diagnostic
-	13, // 10: agentcore.provider.v1.Claims.principal:type_name -> agentcore.provider.v1.Principal
-	14, // 11: agentcore.provider.v1.Claims.paths:type_name -> agentcore.provider.v1.SealedPath
-	3,  // 12: agentcore.provider.v1.SealedPath.access:type_name -> agentcore.provider.v1.Access
-	16, // 13: agentcore.provider.v1.Descriptor.operations:type_name -> agentcore.provider.v1.Operation
-	19, // 14: agentcore.provider.v1.Descriptor.resources:type_name -> agentcore.provider.v1.Resource
-	20, // 15: agentcore.provider.v1.Descriptor.prompts:type_name -> agentcore.provider.v1.Prompt
-	21, // 16: agentcore.provider.v1.Descriptor.commands:type_name -> agentcore.provider.v1.Command
-	23, // 17: agentcore.provider.v1.Descriptor.assets:type_name -> agentcore.provider.v1.Asset
-	0,  // 18: agentcore.provider.v1.Operation.effect:type_name -> agentcore.provider.v1.Effect
-	18, // 19: agentcore.provider.v1.Operation.paths:type_name -> agentcore.provider.v1.PathArgument
-	2,  // 20: agentcore.provider.v1.Operation.authority:type_name -> agentcore.provider.v1.Authority
-	1,  // 21: agentcore.provider.v1.Operation.labels:type_name -> agentcore.provider.v1.Label
-	17, // 22: agentcore.provider.v1.Operation.http:type_name -> agentcore.provider.v1.HttpAuthority
-	3,  // 23: agentcore.provider.v1.PathArgument.access:type_name -> agentcore.provider.v1.Access
-	4,  // 24: agentcore.provider.v1.PathArgument.reach:type_name -> agentcore.provider.v1.Reach
-	22, // 25: agentcore.provider.v1.Command.flags:type_name -> agentcore.provider.v1.Flag
-	6,  // 26: agentcore.provider.v1.Asset.kind:type_name -> agentcore.provider.v1.Asset.Kind
-	26, // 27: agentcore.provider.v1.Content.image:type_name -> agentcore.provider.v1.Media
-	5,  // 28: agentcore.provider.v1.Result.outcome:type_name -> agentcore.provider.v1.Outcome
-	25, // 29: agentcore.provider.v1.Result.content:type_name -> agentcore.provider.v1.Content
-	28, // 30: agentcore.provider.v1.Result.error:type_name -> agentcore.provider.v1.Error
-	33, // 31: agentcore.provider.v1.Request.judge:type_name -> agentcore.provider.v1.JudgePaths
-	34, // 32: agentcore.provider.v1.Request.propose:type_name -> agentcore.provider.v1.Candidate
-	35, // 33: agentcore.provider.v1.Request.input:type_name -> agentcore.provider.v1.Input
-	30, // 34: agentcore.provider.v1.Request.http:type_name -> agentcore.provider.v1.HttpRequest
-	31, // 35: agentcore.provider.v1.HttpRequest.headers:type_name -> agentcore.provider.v1.Header
-	31, // 36: agentcore.provider.v1.HttpResponse.headers:type_name -> agentcore.provider.v1.Header
-	28, // 37: agentcore.provider.v1.Answer.error:type_name -> agentcore.provider.v1.Error
-	37, // 38: agentcore.provider.v1.Answer.judged:type_name -> agentcore.provider.v1.Judged
-	27, // 39: agentcore.provider.v1.Answer.result:type_name -> agentcore.provider.v1.Result
-	35, // 40: agentcore.provider.v1.Answer.input:type_name -> agentcore.provider.v1.Input
-	32, // 41: agentcore.provider.v1.Answer.http:type_name -> agentcore.provider.v1.HttpResponse
-	7,  // 42: agentcore.provider.v1.Provider.Session:input_type -> agentcore.provider.v1.HostMessage
-	8,  // 43: agentcore.provider.v1.Provider.Session:output_type -> agentcore.provider.v1.ProviderMessage
-	43, // [43:44] is the sub-list for method output_type
-	42, // [42:43] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	11, // 0: agentcore.provider.v1.HostMessage.hello:type_name -> agentcore.provider.v1.Hello
+	13, // 1: agentcore.provider.v1.HostMessage.envelope:type_name -> agentcore.provider.v1.Envelope
+	12, // 2: agentcore.provider.v1.HostMessage.cancel:type_name -> agentcore.provider.v1.Cancel
+	45, // 3: agentcore.provider.v1.HostMessage.answer:type_name -> agentcore.provider.v1.Answer
+	17, // 4: agentcore.provider.v1.ProviderMessage.advertise:type_name -> agentcore.provider.v1.Descriptor
+	27, // 5: agentcore.provider.v1.ProviderMessage.progress:type_name -> agentcore.provider.v1.Progress
+	28, // 6: agentcore.provider.v1.ProviderMessage.output:type_name -> agentcore.provider.v1.Content
+	32, // 7: agentcore.provider.v1.ProviderMessage.request:type_name -> agentcore.provider.v1.Request
+	30, // 8: agentcore.provider.v1.ProviderMessage.result:type_name -> agentcore.provider.v1.Result
+	47, // 9: agentcore.provider.v1.ProviderMessage.diagnostic:type_name -> agentcore.provider.v1.Diagnostic
+	15, // 10: agentcore.provider.v1.Claims.principal:type_name -> agentcore.provider.v1.Principal
+	16, // 11: agentcore.provider.v1.Claims.paths:type_name -> agentcore.provider.v1.SealedPath
+	1,  // 12: agentcore.provider.v1.Claims.labels:type_name -> agentcore.provider.v1.Label
+	3,  // 13: agentcore.provider.v1.SealedPath.access:type_name -> agentcore.provider.v1.Access
+	18, // 14: agentcore.provider.v1.Descriptor.operations:type_name -> agentcore.provider.v1.Operation
+	22, // 15: agentcore.provider.v1.Descriptor.resources:type_name -> agentcore.provider.v1.Resource
+	23, // 16: agentcore.provider.v1.Descriptor.prompts:type_name -> agentcore.provider.v1.Prompt
+	24, // 17: agentcore.provider.v1.Descriptor.commands:type_name -> agentcore.provider.v1.Command
+	26, // 18: agentcore.provider.v1.Descriptor.assets:type_name -> agentcore.provider.v1.Asset
+	0,  // 19: agentcore.provider.v1.Operation.effect:type_name -> agentcore.provider.v1.Effect
+	21, // 20: agentcore.provider.v1.Operation.paths:type_name -> agentcore.provider.v1.PathArgument
+	2,  // 21: agentcore.provider.v1.Operation.authority:type_name -> agentcore.provider.v1.Authority
+	1,  // 22: agentcore.provider.v1.Operation.labels:type_name -> agentcore.provider.v1.Label
+	20, // 23: agentcore.provider.v1.Operation.http:type_name -> agentcore.provider.v1.HttpAuthority
+	19, // 24: agentcore.provider.v1.Operation.process:type_name -> agentcore.provider.v1.ProcessAuthority
+	3,  // 25: agentcore.provider.v1.PathArgument.access:type_name -> agentcore.provider.v1.Access
+	4,  // 26: agentcore.provider.v1.PathArgument.reach:type_name -> agentcore.provider.v1.Reach
+	25, // 27: agentcore.provider.v1.Command.flags:type_name -> agentcore.provider.v1.Flag
+	6,  // 28: agentcore.provider.v1.Asset.kind:type_name -> agentcore.provider.v1.Asset.Kind
+	29, // 29: agentcore.provider.v1.Content.image:type_name -> agentcore.provider.v1.Media
+	5,  // 30: agentcore.provider.v1.Result.outcome:type_name -> agentcore.provider.v1.Outcome
+	28, // 31: agentcore.provider.v1.Result.content:type_name -> agentcore.provider.v1.Content
+	31, // 32: agentcore.provider.v1.Result.error:type_name -> agentcore.provider.v1.Error
+	1,  // 33: agentcore.provider.v1.Result.labels:type_name -> agentcore.provider.v1.Label
+	42, // 34: agentcore.provider.v1.Request.judge:type_name -> agentcore.provider.v1.JudgePaths
+	43, // 35: agentcore.provider.v1.Request.propose:type_name -> agentcore.provider.v1.Candidate
+	44, // 36: agentcore.provider.v1.Request.input:type_name -> agentcore.provider.v1.Input
+	39, // 37: agentcore.provider.v1.Request.http:type_name -> agentcore.provider.v1.HttpRequest
+	33, // 38: agentcore.provider.v1.Request.file:type_name -> agentcore.provider.v1.FileRequest
+	36, // 39: agentcore.provider.v1.Request.spawn:type_name -> agentcore.provider.v1.Spawn
+	37, // 40: agentcore.provider.v1.Request.wait:type_name -> agentcore.provider.v1.Wait
+	7,  // 41: agentcore.provider.v1.FileRequest.action:type_name -> agentcore.provider.v1.FileRequest.Action
+	35, // 42: agentcore.provider.v1.FileAnswer.entries:type_name -> agentcore.provider.v1.FileEntry
+	8,  // 43: agentcore.provider.v1.FileEntry.type:type_name -> agentcore.provider.v1.FileEntry.Type
+	31, // 44: agentcore.provider.v1.Exit.stopped:type_name -> agentcore.provider.v1.Error
+	40, // 45: agentcore.provider.v1.HttpRequest.headers:type_name -> agentcore.provider.v1.Header
+	40, // 46: agentcore.provider.v1.HttpResponse.headers:type_name -> agentcore.provider.v1.Header
+	31, // 47: agentcore.provider.v1.Answer.error:type_name -> agentcore.provider.v1.Error
+	46, // 48: agentcore.provider.v1.Answer.judged:type_name -> agentcore.provider.v1.Judged
+	30, // 49: agentcore.provider.v1.Answer.result:type_name -> agentcore.provider.v1.Result
+	44, // 50: agentcore.provider.v1.Answer.input:type_name -> agentcore.provider.v1.Input
+	41, // 51: agentcore.provider.v1.Answer.http:type_name -> agentcore.provider.v1.HttpResponse
+	34, // 52: agentcore.provider.v1.Answer.file:type_name -> agentcore.provider.v1.FileAnswer
+	38, // 53: agentcore.provider.v1.Answer.exit:type_name -> agentcore.provider.v1.Exit
+	9,  // 54: agentcore.provider.v1.Provider.Session:input_type -> agentcore.provider.v1.HostMessage
+	10, // 55: agentcore.provider.v1.Provider.Session:output_type -> agentcore.provider.v1.ProviderMessage
+	55, // [55:56] is the sub-list for method output_type
+	54, // [54:55] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_agentcore_provider_v1_provider_proto_init() }
@@ -3250,30 +3989,35 @@ func file_agentcore_provider_v1_provider_proto_init() {
 		(*ProviderMessage_Result)(nil),
 		(*ProviderMessage_Diagnostic)(nil),
 	}
-	file_agentcore_provider_v1_provider_proto_msgTypes[18].OneofWrappers = []any{
+	file_agentcore_provider_v1_provider_proto_msgTypes[19].OneofWrappers = []any{
 		(*Content_Text)(nil),
 		(*Content_Image)(nil),
 	}
-	file_agentcore_provider_v1_provider_proto_msgTypes[22].OneofWrappers = []any{
+	file_agentcore_provider_v1_provider_proto_msgTypes[23].OneofWrappers = []any{
 		(*Request_Judge)(nil),
 		(*Request_Propose)(nil),
 		(*Request_Input)(nil),
 		(*Request_Http)(nil),
+		(*Request_File)(nil),
+		(*Request_Spawn)(nil),
+		(*Request_Wait)(nil),
 	}
-	file_agentcore_provider_v1_provider_proto_msgTypes[29].OneofWrappers = []any{
+	file_agentcore_provider_v1_provider_proto_msgTypes[36].OneofWrappers = []any{
 		(*Answer_Error)(nil),
 		(*Answer_Judged)(nil),
 		(*Answer_Result)(nil),
 		(*Answer_Input)(nil),
 		(*Answer_Http)(nil),
+		(*Answer_File)(nil),
+		(*Answer_Exit)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_provider_v1_provider_proto_rawDesc), len(file_agentcore_provider_v1_provider_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   32,
+			NumEnums:      9,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,6 +1,6 @@
-// Package egress makes one HTTP request on a provider's behalf, and adds the
-// credential that the provider never sees. It must never follow a redirect, send
-// a request twice, or dial an address that it has not checked.
+// Package egress makes HTTP requests for providers and commands, and adds the
+// credential that they never see. It must never follow a redirect, repeat a
+// provider's request, or dial an address that it has not checked.
 package egress
 
 import (
@@ -18,14 +18,12 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/agent-core-system/agent-core-system/src/internal/authority/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/vault"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/version"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
@@ -88,15 +86,7 @@ func (e *Egress) Do(ctx context.Context, tenant, secret string, wanted *provider
 			return reply, nil
 		}
 	}
-	if refusal, ours := errors.AsType[*call.Error](err); ours {
-		return nil, refusal
-	}
-	// An error can quote what the server sent.
-	cause := scrub(err.Error(), scrubbers)
-	if connected.Load() {
-		return nil, call.Errorf(call.OutcomeUnknown, "the request reached %s, but no whole answer came (%s)", request.URL.Host, cause)
-	}
-	return nil, call.Errorf(call.Unreachable, "%s could not be reached (%s); nothing was sent, so check the address and call again", request.URL.Host, cause)
+	return nil, explain(request.URL, err, connected.Load(), scrubbers)
 }
 
 // hostsOwn is the headers that would change where a request goes, or let a
@@ -110,7 +100,7 @@ func newRequest(ctx context.Context, wanted *providerv1.HttpRequest) (*http.Requ
 	}
 	// As policy saw it: "LOCALHOST." would go to a proxy, or to DNS.
 	name, port := request.URL.Hostname(), request.URL.Port()
-	request.URL.Host = strings.TrimSuffix(net.JoinHostPort(strings.TrimSuffix(strings.ToLower(name), "."), port), ":")
+	request.URL.Host = strings.TrimSuffix(net.JoinHostPort(hostname.Fold(name), port), ":")
 	request.Host = request.URL.Host
 	if len(wanted.GetBody()) > maxBody || len(wanted.GetHeaders()) > maxHeaders {
 		return nil, call.Errorf(call.TooLarge, "a request has at most %d headers and %d MiB of body; send less", maxHeaders, maxBody>>20)
@@ -130,65 +120,34 @@ func newRequest(ctx context.Context, wanted *providerv1.HttpRequest) (*http.Requ
 // transport is made for one request: on a reused connection net/http would
 // repeat a request whose reply was lost.
 func (e *Egress) transport(tenant string, request *http.Request) (*http.Transport, error) {
-	proxy, err := e.proxy(request)
+	way, err := e.route(request.Context(), tenant, request)
 	if err != nil {
-		return nil, call.Errorf(call.Unreachable, "the host's proxy setting is not a URL; the operator must fix HTTPS_PROXY")
+		return nil, err
 	}
-	dialer := &net.Dialer{Timeout: 30 * time.Second}
-	switch {
-	case e.named(tenant, request.URL):
-	case proxy == nil:
-		// On the address being dialled, so that a name cannot change its answer after a check.
-		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			if dialled, err := netip.ParseAddrPort(address); err != nil || !public(dialled.Addr()) {
-				return refusePrivate(request.URL)
-			}
-			return nil
-		}
-	default:
-		// The proxy does the dialling. A name that only it can resolve is its to judge.
-		addresses, _ := e.lookup(request.Context(), "ip", request.URL.Hostname())
-		if slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !public(a) }) {
-			return nil, refusePrivate(request.URL)
-		}
-	}
+	transport := way.transport()
+	transport.DisableKeepAlives, transport.ForceAttemptHTTP2 = true, true
 	// Over HTTP/2 net/http dials again after a reset, though the server may have acted.
 	var dialled atomic.Bool
-	dialOnce := func(ctx context.Context, network, address string) (net.Conn, error) {
+	dial := transport.DialContext
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if dialled.Swap(true) {
 			return nil, errors.New("the server reset the request")
 		}
-		return dialer.DialContext(ctx, network, address)
+		return dial(ctx, network, address)
 	}
-	return &http.Transport{
-		Proxy: http.ProxyURL(proxy), DialContext: dialOnce, DisableKeepAlives: true, ForceAttemptHTTP2: true,
-		TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 256 << 10,
-	}, nil
-}
-
-// named reports whether the operator wrote this host, in the settings or on a secret.
-// A secret's wildcard does not count, since others may pick names under it.
-func (e *Egress) named(tenant string, u *url.URL) bool {
-	hosts := slices.Concat(e.private, slices.DeleteFunc(e.vault.Hosts(tenant), func(host string) bool { return strings.Contains(host, "*") }))
-	return slices.ContainsFunc(hosts, func(host string) bool { return hostname.Matches(host, u) })
-}
-
-func refusePrivate(u *url.URL) error {
-	return call.Errorf(call.PrivateAddress, "%.200s has a private, loopback or link-local address; the operator can add %[1]q to egress.private_hosts in agent-core.toml", u.Host)
+	return transport, nil
 }
 
 func readResponse(response *http.Response, scrubbers []*vault.Scrubber) (*providerv1.HttpResponse, error) {
-	// After a 101 the body is the bare connection, which no deadline would end.
-	if response.StatusCode < http.StatusOK {
-		return nil, errors.New("it switched to another protocol")
+	if err := checkReadable(response, false); err != nil {
+		return nil, err
 	}
 	raw, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
 	if err != nil {
 		return nil, err
 	}
-	// net/http has undone gzip, the only encoding that it asked for.
-	if encoding := response.Header.Get("Content-Encoding"); len(raw) > 0 && encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, errors.New("its body has an encoding that was not asked for, and could not be checked for secrets")
+	if err := checkReadable(response, len(raw) > 0); err != nil {
+		return nil, err
 	}
 	reply := &providerv1.HttpResponse{Status: uint32(response.StatusCode), Body: []byte(scrub(string(raw), scrubbers)), Truncated: len(raw) > maxBody}
 	if reply.GetTruncated() {
@@ -199,11 +158,11 @@ func readResponse(response *http.Response, scrubbers []*vault.Scrubber) (*provid
 	}
 	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
 		// A session cookie is a credential too.
-		if name == "Set-Cookie" {
+		if name == "Set-Cookie" || slices.ContainsFunc(scrubbers, func(s *vault.Scrubber) bool { return s.InName(name) }) {
 			continue
 		}
 		for _, value := range response.Header[name] {
-			reply.Headers = append(reply.Headers, &providerv1.Header{Name: scrub(name, scrubbers), Value: strings.ToValidUTF8(scrub(value, scrubbers), "\uFFFD")})
+			reply.Headers = append(reply.Headers, &providerv1.Header{Name: name, Value: strings.ToValidUTF8(scrub(value, scrubbers), "\uFFFD")})
 		}
 	}
 	return reply, nil

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/agent-core-system/agent-core-system/src/internal/authority/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/nearest"
 )
 

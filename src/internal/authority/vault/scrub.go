@@ -16,6 +16,7 @@ const mask = "[secret]"
 // Scrubber removes secrets from what a server sends back. It knows the ways that
 // servers echo a header, and cannot know every way to encode one.
 type Scrubber struct {
+	forms    []string
 	replacer *strings.Replacer
 	// Longest is the most bytes that one secret can take up.
 	Longest int
@@ -28,8 +29,8 @@ func newScrubber(values []string) *Scrubber {
 	}
 	// The replacer prefers what comes first, and one value may start another.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	s, pairs := &Scrubber{}, []string{}
-	for _, form := range slices.Compact(forms) {
+	s, pairs := &Scrubber{forms: slices.Compact(forms)}, []string{}
+	for _, form := range s.forms {
 		pairs, s.Longest = append(pairs, form, mask), max(s.Longest, len(form))
 	}
 	s.replacer = strings.NewReplacer(pairs...)
@@ -38,6 +39,11 @@ func newScrubber(values []string) *Scrubber {
 
 // Scrub masks every secret in text.
 func (s *Scrubber) Scrub(text string) string { return s.replacer.Replace(text) }
+
+// InName reports whether a header's name holds a secret. Its case has been changed on the way.
+func (s *Scrubber) InName(name string) bool {
+	return slices.ContainsFunc(s.forms, func(form string) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(form)) })
+}
 
 var (
 	percent = regexp.MustCompile(`%[0-9A-F]{2}`)

@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/agent-core-system/agent-core-system/src/internal/authority/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/box"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
+	"github.com/agent-core-system/agent-core-system/src/internal/hostname"
 )
 
 // Limits on secrets. A shorter value would be scrubbed out of ordinary words.
@@ -145,26 +145,32 @@ func (v *Vault) find(tenant, name string) (Stored, error) {
 
 // Check reports why a secret may not go to a URL.
 func (v *Vault) Check(tenant, name string, to *url.URL) error {
-	return v.Apply(tenant, name, &http.Request{URL: to, Header: http.Header{}})
+	_, _, err := v.release(tenant, name, to)
+	return err
+}
+
+// release returns a value, if it may go to the URL in a header.
+func (v *Vault) release(tenant, name string, to *url.URL) (Stored, string, error) {
+	s, err := v.find(tenant, name)
+	if err != nil {
+		return s, "", err
+	}
+	if !slices.ContainsFunc(s.Hosts, func(host string) bool { return hostname.Secure(host, to) }) {
+		return s, "", call.Errorf(call.SecretRefused, "secret %s may not go to %s://%.200s; it is only for %s, over HTTPS unless written with http://", name, to.Scheme, to.Host, strings.Join(s.Hosts, ", "))
+	}
+	value, err := v.value(s)
+	if err == nil && !httpguts.ValidHeaderFieldValue(value) {
+		return s, "", call.Errorf(call.SecretRefused, "secret %s has several lines, and cannot be a header; use another", name)
+	}
+	return s, value, err
 }
 
 // Apply adds a secret to a request, if it may go where the request does.
 func (v *Vault) Apply(tenant, name string, request *http.Request) error {
-	s, err := v.find(tenant, name)
-	if err != nil {
-		return err
+	s, value, err := v.release(tenant, name, request.URL)
+	if err == nil {
+		header, text, _ := strings.Cut(s.Header, ":")
+		request.Header.Set(header, strings.Replace(strings.TrimSpace(text), "{}", value, 1))
 	}
-	if !slices.ContainsFunc(s.Hosts, func(host string) bool { return hostname.Secure(host, request.URL) }) {
-		return call.Errorf(call.SecretRefused, "secret %s may not go to %s://%.200s; it is only for %s, over HTTPS unless written with http://", name, request.URL.Scheme, request.URL.Host, strings.Join(s.Hosts, ", "))
-	}
-	value, err := v.value(s)
-	if err != nil {
-		return err
-	}
-	header, text, _ := strings.Cut(s.Header, ":")
-	if text = strings.Replace(strings.TrimSpace(text), "{}", value, 1); !httpguts.ValidHeaderFieldValue(text) {
-		return call.Errorf(call.SecretRefused, "secret %s has several lines, and cannot be a header; use another", name)
-	}
-	request.Header.Set(header, text)
-	return nil
+	return err
 }

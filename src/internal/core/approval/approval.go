@@ -74,6 +74,9 @@ func (s *Subject) Changed(now *Subject) string {
 	if s.Reach.Program != now.Reach.Program {
 		return "the command now names another program"
 	}
+	if s.Reach.Directory != now.Reach.Directory || s.Reach.Secret != now.Reach.Secret {
+		return "the command's directory or secrets have changed"
+	}
 	for i, path := range now.Reach.Paths {
 		if asked := s.Reach.Paths[i]; asked.Path != path.Path {
 			return fmt.Sprintf("%s no longer leads to %s", path.Argument, asked.Path)

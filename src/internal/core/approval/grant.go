@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
@@ -37,8 +38,12 @@ type Scope struct {
 	Methods     []string            `json:"methods,omitempty"`
 	Secret      string              `json:"secret,omitempty"`
 	Program     string              `json:"program,omitempty"`
-	Command     string              `json:"command,omitempty"`
-	Rules       []string            `json:"rules,omitempty"`
+	// With MoreArguments, Command is only how a command starts. Without, Stdin
+	// binds too, since it may be the code that runs.
+	Command       string   `json:"command,omitempty"`
+	MoreArguments bool     `json:"more_arguments,omitempty"`
+	Stdin         string   `json:"stdin,omitempty"`
+	Rules         []string `json:"rules,omitempty"`
 }
 
 // AllDirectories lists each directory once.
@@ -53,7 +58,11 @@ func (s *Scope) AllDirectories() []string {
 
 func (g *Grant) String() string {
 	s := &g.Scope
-	scope := slices.DeleteFunc(slices.Concat(s.AllDirectories(), s.Methods, s.Hosts, []string{s.Secret, s.Command}, s.Rules), func(part string) bool { return part == "" })
+	command := s.Command
+	if s.MoreArguments {
+		command += " …"
+	}
+	scope := slices.DeleteFunc(slices.Concat(s.AllDirectories(), s.Methods, s.Hosts, []string{s.Secret, command}, s.Rules), func(part string) bool { return part == "" })
 	return fmt.Sprintf("until %s, for %q", g.Expires.UTC().Format(time.RFC3339), scope)
 }
 
@@ -62,8 +71,15 @@ func (s *Scope) covers(subject *Subject) bool {
 		return !slices.ContainsFunc(s.Directories[path.Argument], func(dir string) bool { return workspace.Within(path.Directory, dir) })
 	}
 	return !subject.Always && s.WorkspaceID == subject.WorkspaceID && s.Connection == subject.Connection && s.Terms == subject.Terms &&
-		s.Program == subject.Reach.Program && s.Command == subject.Reach.Command && s.Secret == subject.Reach.Secret && subset(subject.Reach.Methods, s.Methods) &&
+		s.Program == subject.Reach.Program && s.coversCommand(subject.Reach) && s.Secret == subject.Reach.Secret && subset(subject.Reach.Methods, s.Methods) &&
 		subset(subject.Rules, s.Rules) && subset(subject.Reach.Hosts, s.Hosts) && !slices.ContainsFunc(subject.Reach.Paths, outside)
+}
+
+func (s *Scope) coversCommand(reach call.Reach) bool {
+	if s.MoreArguments {
+		return strings.HasPrefix(reach.Command+" ", s.Command+" ")
+	}
+	return s.Command == reach.Command && s.Stdin == reach.Stdin
 }
 
 func subset(some, all []string) bool {
@@ -81,7 +97,10 @@ func (d *Desk) newGrant(a *Approval, by string, lasts time.Duration) (*Grant, er
 	scope := Scope{
 		WorkspaceID: subject.WorkspaceID, Connection: subject.Connection, Terms: subject.Terms, Directories: map[string][]string{},
 		Hosts: subject.Reach.Hosts, Methods: subject.Reach.Methods, Secret: subject.Reach.Secret,
-		Program: subject.Reach.Program, Command: subject.Reach.Command, Rules: subject.Rules,
+		Program: subject.Reach.Program, Command: subject.Reach.Command, Stdin: subject.Reach.Stdin, Rules: subject.Rules,
+	}
+	if subject.Reach.Leading != "" {
+		scope.Command, scope.MoreArguments, scope.Stdin = subject.Reach.Leading, true, ""
 	}
 	for _, path := range subject.Reach.Paths {
 		if hidden, found := d.settings.Exposes(path.Directory); found {

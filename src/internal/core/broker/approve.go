@@ -106,7 +106,7 @@ func (r *run) share(ctx context.Context, a *approval.Approval) (*call.Result, er
 		}
 		return &result, nil
 	}
-	if err := r.noteLabels(ctx, a.Call); err != nil {
+	if err := r.noteLabels(ctx, a.Call, append(r.ownLabels(), result.Labels...)); err != nil {
 		return nil, err
 	}
 	result.Replayed = r.latecomer

@@ -3,14 +3,17 @@ package broker
 import (
 	"context"
 	"crypto/subtle"
+	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/envelope"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
+	"github.com/agent-core-system/agent-core-system/src/internal/inert"
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -18,63 +21,125 @@ import (
 const maxDepth = 4
 
 // serve answers a provider's use of its authority ref. What may take long runs
-// beside the call, which must go on watching its deadline.
-func (r *run) serve(alive context.Context, flight envelope.Flight, request *providerv1.Request, children *sync.WaitGroup) {
-	reply := func(answer *providerv1.Answer, err error) {
+// beside the call, which must go on watching its deadline. Only a request that
+// came over the link can be answered with descriptors.
+func (r *run) serve(alive context.Context, request envelope.LinkRequest, overLink bool) {
+	reply := func(answer *providerv1.Answer, files []*os.File, err error) {
 		if err != nil {
 			answer.Kind = &providerv1.Answer_Error{Error: call.AsError(err).Wire()}
 		}
 		answer.Id = request.GetId()
-		flight.Answer(answer)
+		request.Reply(answer, files...)
+		hostlink.CloseFiles(files)
 	}
-	current, err := r.checkRef(alive, request.GetAuthorityRef())
+	current, err := r.checkRef(alive, request.Request)
 	switch {
 	case err != nil:
-		reply(&providerv1.Answer{}, err)
+		reply(&providerv1.Answer{}, nil, err)
 	case request.GetJudge() != nil:
 		judged, err := r.judge(current, request.GetJudge())
-		reply(&providerv1.Answer{Kind: &providerv1.Answer_Judged{Judged: judged}}, err)
+		reply(&providerv1.Answer{Kind: &providerv1.Answer_Judged{Judged: judged}}, nil, err)
 	case r.inProgress.Load() >= maxAtOnce:
-		reply(&providerv1.Answer{}, call.Errorf(call.Busy, "a call may have %d requests open; wait for an answer", maxAtOnce))
+		reply(&providerv1.Answer{}, nil, call.Errorf(call.Busy, "a call may have %d requests open; wait for an answer", maxAtOnce))
 	default:
+		act := r.act
+		if overLink {
+			act = r.actLocally
+		}
 		r.inProgress.Add(1)
-		children.Go(func() {
-			answer, err := r.act(alive, request)
+		r.children.Go(func() {
+			answer, files, err := act(alive, current, request.Request)
 			r.inProgress.Add(-1)
-			reply(answer, err)
+			reply(answer, files, err)
 		})
 	}
 }
 
-func (r *run) act(alive context.Context, request *providerv1.Request) (*providerv1.Answer, error) {
+var errUnsupported = call.Errorf(call.Unsupported, "this host or caller cannot answer that request; go on without it")
+
+func (r *run) act(alive context.Context, _ *policy.Policy, request *providerv1.Request) (*providerv1.Answer, []*os.File, error) {
 	switch kind := request.GetKind().(type) {
 	case *providerv1.Request_Http:
 		response, err := r.request(alive, kind.Http)
-		return &providerv1.Answer{Kind: &providerv1.Answer_Http{Http: response}}, err
+		return &providerv1.Answer{Kind: &providerv1.Answer_Http{Http: response}}, nil, err
 	case *providerv1.Request_Propose:
 		if err := r.mayPropose(); err != nil {
-			return &providerv1.Answer{}, err
+			return &providerv1.Answer{}, nil, err
 		}
-		return &providerv1.Answer{Kind: &providerv1.Answer_Result{Result: r.propose(alive, kind.Propose).Wire()}}, nil
+		return &providerv1.Answer{Kind: &providerv1.Answer_Result{Result: r.propose(alive, kind.Propose).Wire()}}, nil, nil
 	}
-	return &providerv1.Answer{}, call.Errorf(call.Unsupported, "this host or caller cannot answer that request; go on without it")
+	return &providerv1.Answer{}, nil, errUnsupported
 }
 
-func (r *run) checkRef(alive context.Context, ref string) (*policy.Policy, error) {
-	if subtle.ConstantTimeCompare([]byte(ref), []byte(r.ref)) != 1 {
-		return nil, call.Errorf(call.Unauthorized, "that authority ref is not this call's; use the one in its envelope")
+func (r *run) actLocally(alive context.Context, current *policy.Policy, request *providerv1.Request) (*providerv1.Answer, []*os.File, error) {
+	switch kind := request.GetKind().(type) {
+	case *providerv1.Request_File:
+		done, files, err := r.useFile(alive, current, kind.File)
+		return &providerv1.Answer{Kind: &providerv1.Answer_File{File: done}}, files, err
+	case *providerv1.Request_Spawn:
+		streams, err := r.spawn(alive, kind.Spawn)
+		return &providerv1.Answer{}, streams, err
+	case *providerv1.Request_Wait:
+		exit, err := r.awaitExit()
+		return &providerv1.Answer{Kind: &providerv1.Answer_Exit{Exit: exit}}, nil, err
 	}
+	return &providerv1.Answer{}, nil, errUnsupported
+}
+
+// checkRef returns the policy in force, if a request may be served.
+func (r *run) checkRef(alive context.Context, request *providerv1.Request) (*policy.Policy, error) {
+	switch {
+	case subtle.ConstantTimeCompare([]byte(request.GetAuthorityRef()), []byte(r.ref)) != 1:
+		return nil, call.Errorf(call.Unauthorized, "that authority ref is not this call's; use the one in its envelope")
+	case request.GetWait() != nil:
+		return r.policy, nil // it does nothing, and is how a provider learns that its command was killed
+	case request.GetFile() != nil:
+		// A read overlaps its record, and an effect's was synced before its envelope left.
+	default:
+		if err := r.issued.Wait(); err != nil {
+			return nil, err
+		}
+	}
+	return r.stillAuthorized(alive)
+}
+
+func (r *run) stillAuthorized(alive context.Context) (*policy.Policy, error) {
 	if alive.Err() != nil {
 		return nil, call.Errorf(call.CallCancelled, "the call was cancelled; stop, and send its result")
-	}
-	if err := r.issued.Wait(); err != nil {
-		return nil, err
 	}
 	current, err := r.recheck()
 	if err != nil {
 		r.revoke(err)
 	}
 	return current, err
+}
+
+// recordUse syncs a record of a request, which may then be made if the ref is still good.
+func (r *run) recordUse(alive context.Context, what, secret string, most int32) error {
+	if r.requests.Add(1) > most {
+		return call.Errorf(call.TooLarge, "one call makes at most %d requests; do it in parts", most)
+	}
+	entry := r.useEntry(what)
+	entry.Record.Secret, entry.Synced = secret, true
+	if err := r.Log.Append(entry); err != nil {
+		return err
+	}
+	_, err := r.stillAuthorized(alive)
+	return err
+}
+
+// refuseUse records why a request was not made, or got no answer.
+func (r *run) refuseUse(what string, why *call.Error) error {
+	if r.refusals.Add(1) <= maxRequests {
+		entry := r.useEntry(what)
+		entry.Record.Code, entry.Detail.Message = why.Code, entry.Detail.Message+": "+why.Message
+		_ = r.Log.Append(entry)
+	}
+	return why
+}
+
+func (r *run) useEntry(what string) audit.Entry {
+	return audit.Entry{Record: r.leaf(audit.Used), Detail: &audit.Detail{Message: inert.Cut(r.Egress.Scrub(what), 2<<10)}}
 }
 
 // judge says which files below a path argument the call may use: those that

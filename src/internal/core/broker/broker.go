@@ -37,6 +37,7 @@ type Parts struct {
 	Log        *audit.Log
 	Dispatcher Dispatcher
 	Egress     Egress
+	Commands   Commands
 	// Changed rings when tools, policy or a principal's standing change.
 	Changed *bell.Bell
 	// Accepting says why the host takes no calls now, or nil.

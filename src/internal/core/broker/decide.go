@@ -53,9 +53,14 @@ func (r *run) judgeAll(ctx context.Context, p *policy.Policy) (decision policy.D
 }
 
 func (r *run) inquire(p *policy.Policy, args argument.Object) *policy.Inquiry {
+	labels := label.Names(r.sources)
+	// A command can send the workspace without its agent ever having read it.
+	if len(r.command.Hosts) > 0 {
+		labels = append(labels, label.Private)
+	}
 	return p.Inquire(policy.Request{
 		Principal: r.client.Principal, Action: actionOf(r.tool), Arguments: args,
-		Workspace: r.place.Path, Program: r.reach.Program, Command: r.reach.Command, Argv: r.argv, Labels: label.Names(r.sources),
+		Workspace: r.place.Path, Program: r.reach.Program, Command: r.reach.Command, Argv: r.command.Argv, Labels: labels,
 	})
 }
 

@@ -3,7 +3,7 @@ package broker
 import (
 	"context"
 	"crypto/rand"
-	"sync"
+	"os"
 	"time"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
@@ -26,7 +26,7 @@ func (r *run) seal() (envelope.Envelope, error) {
 	r.ref, r.deadline = rand.Text(), r.Now().Add(r.tool.Timeout(r.Timeout))
 	return r.tool.Sealer.Seal(envelope.Terms{
 		Call: r.id, Principal: r.client.Principal, Operation: r.tool.Operation.GetName(), Descriptor: r.tool.RawDigest,
-		Arguments: r.args.Canonical, Reach: r.reach, Ref: r.ref, Deadline: r.deadline,
+		Arguments: r.args.Canonical, Reach: r.reach, Labels: r.heldLabels(), Ref: r.ref, Deadline: r.deadline,
 	})
 }
 
@@ -35,8 +35,7 @@ func (r *run) dispatch(wanted context.Context, sealed envelope.Envelope) call.Re
 	flight := r.Dispatcher.Dispatch(sealed)
 	defer flight.Close()
 	// The ref, and any candidates proposed with it, die with the call.
-	var children sync.WaitGroup
-	defer children.Wait()
+	defer r.children.Wait()
 	alive, kill := context.WithCancel(wanted)
 	defer kill()
 	timer := time.NewTimer(r.deadline.Sub(r.Now()))
@@ -60,10 +59,12 @@ func (r *run) dispatch(wanted context.Context, sealed envelope.Envelope) call.Re
 			return r.scrub(r.normalize(landing, stopped))
 		case message := <-flight.Messages():
 			if request := message.GetRequest(); request != nil {
-				r.serve(alive, flight, request, &children)
+				r.serve(alive, envelope.LinkRequest{Request: request, Reply: func(answer *providerv1.Answer, _ ...*os.File) { flight.Answer(answer) }}, false)
 			} else {
 				r.relay(message)
 			}
+		case request := <-flight.LinkRequests():
+			r.serve(alive, request, true)
 		case <-abandoned:
 			stop(call.Errorf(call.CallCancelled, "the caller cancelled %s", r.tool.Name))
 		case <-revoked:
@@ -84,7 +85,11 @@ func (r *run) overdue() *call.Error {
 // relay passes on progress and partial output, which are part of a read's result
 // and so wait for its record too.
 func (r *run) relay(message *providerv1.ProviderMessage) {
+	text := message.GetProgress().GetMessage() + message.GetOutput().GetText()
+	if r.scrubs() {
+		text = r.Egress.Scrub(text)
+	}
 	if r.issued.Wait() == nil {
-		r.notify(call.Progress{Message: inert.Cut(message.GetProgress().GetMessage()+message.GetOutput().GetText(), maxProgress)})
+		r.notify(call.Progress{Message: inert.Cut(text, maxProgress)})
 	}
 }

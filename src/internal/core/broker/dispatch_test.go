@@ -121,8 +121,8 @@ func TestClientListsOnlyWhatItCouldEverCall(t *testing.T) {
 			forbid(principal, action == Action::"p_write", resource) when { context.path like "*.go" };
 			@ask("always") forbid(principal, action == Action::"p_nest", resource);`)
 		for client, want := range map[string]string{
-			r.client:             "[p_demand p_nest p_read p_write approval_resume]",
-			r.addClient("other"): "[p_demand p_fetch p_nest p_read p_run p_vague p_write approval_resume]",
+			r.client:             "[p_demand p_nest p_read p_touch p_write approval_resume]",
+			r.addClient("other"): "[p_demand p_fetch p_nest p_read p_run p_touch p_vague p_write approval_resume]",
 		} {
 			tools, err := r.broker.Tools(r.Context(), client)
 			var names []string

@@ -38,7 +38,7 @@ func (r *run) normalize(landing envelope.Landing, stopped *call.Error) call.Resu
 		return unknownOutcome(name, "its provider went away during the call")
 	}
 
-	result := call.Result{Error: call.ErrorFromWire(wire.GetError())}
+	result := call.Result{Error: call.ErrorFromWire(wire.GetError()), Labels: wire.GetLabels()}
 	result.Content = slices.DeleteFunc(wire.GetContent(), func(c *providerv1.Content) bool { return c.GetKind() == nil })
 	if json.Valid(wire.GetStructured()) {
 		result.Structured = wire.GetStructured()
@@ -59,7 +59,7 @@ func (r *run) normalize(landing envelope.Landing, stopped *call.Error) call.Resu
 		}
 	default:
 		if result.Outcome = call.Failed; !isRead {
-			return unknownOutcome(name, result.Error.Message)
+			result.Outcome, result.Error = call.Unknown, unknownOutcome(name, result.Error.Message).Error
 		}
 	}
 	return result
@@ -75,6 +75,14 @@ func unknownOutcome(tool, because string) call.Result {
 func (r *run) finish(caller context.Context, result call.Result) *call.Result {
 	if err := r.issued.Wait(); err != nil {
 		return &call.Result{ID: r.id, Outcome: call.Refused, Error: call.AsError(err)}
+	}
+	if err := r.noteLabels(caller, r.id, result.Labels); err != nil {
+		if result.Content, result.Structured = nil, nil; r.tool.Effect == call.Read {
+			result.Outcome = call.Failed
+		}
+		if result.Outcome != call.Succeeded {
+			result.Error = call.AsError(err)
+		}
 	}
 	err := r.Log.Append(r.finished(result, caller.Err() == nil))
 	if err != nil {

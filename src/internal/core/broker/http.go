@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -12,10 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
-	"github.com/agent-core-system/agent-core-system/src/internal/core/audit"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
-	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
@@ -31,6 +30,8 @@ const (
 // the broker never does.
 type Egress interface {
 	CheckSecret(tenant, name string, to *url.URL) error
+	// SecretsFor names the secrets that may go to any of the hosts.
+	SecretsFor(tenant string, hosts []string) []string
 	// Scrub masks the secrets in text.
 	Scrub(text string) string
 	// Do makes one request, and follows no redirect.
@@ -41,16 +42,16 @@ type Egress interface {
 func (r *run) request(alive context.Context, wanted *providerv1.HttpRequest) (*providerv1.HttpResponse, error) {
 	at, host, err := parseURL(wanted.GetUrl())
 	if err != nil {
-		return nil, r.refuseUse(wanted, call.AsError(err))
+		return nil, r.refuseUse(describe(wanted), call.AsError(err))
 	}
 	if !slices.Contains(r.reach.Hosts, host) || !slices.Contains(r.reach.Methods, wanted.GetMethod()) {
-		return nil, r.refuseUse(wanted, call.Errorf(call.OutsideEnvelope, "%.20s to %s is not what this call was allowed; make a call that names it", wanted.GetMethod(), host))
+		return nil, r.refuseUse(describe(wanted), call.Errorf(call.OutsideEnvelope, "%.20s to %s is not what this call was allowed; make a call that names it", wanted.GetMethod(), host))
 	}
 	var redirect *providerv1.HttpResponse
 	for secret, redirects := r.reach.Secret, 0; ; redirects++ {
 		response, err := r.use(alive, secret, at, wanted)
 		if err != nil {
-			err = r.refuseUse(wanted, call.AsError(err))
+			err = r.refuseUse(describe(wanted), call.AsError(err))
 		}
 		// The first request did arrive, so a later failure must not say that nothing was sent.
 		if err != nil && redirect != nil && !errors.Is(err, call.OutcomeUnknown) {
@@ -104,7 +105,7 @@ func (r *run) mayRedirect(sent *providerv1.HttpRequest, response *providerv1.Htt
 	if err == nil && (allowed || (slices.Contains(r.reach.Hosts, host) && decision.AnsweredBy(r.decision))) {
 		return true
 	}
-	_ = r.refuseUse(&providerv1.HttpRequest{Method: http.MethodGet, Url: next.String()}, call.Errorf(call.OutsideEnvelope, "policy does not allow this redirect"))
+	_ = r.refuseUse("GET "+next.String(), call.Errorf(call.OutsideEnvelope, "policy does not allow this redirect"))
 	return false
 }
 
@@ -113,15 +114,7 @@ func (r *run) use(alive context.Context, secret string, to *url.URL, wanted *pro
 	if (to.Scheme != "http" && to.Scheme != "https") || to.User != nil {
 		return nil, call.Errorf(call.InvalidArguments, "only http and https URLs with no user name can be requested; name a secret for a login")
 	}
-	if r.requests.Add(1) > maxRequests {
-		return nil, call.Errorf(call.TooLarge, "one call makes at most %d requests; do it in parts", maxRequests)
-	}
-	entry := r.useEntry(wanted)
-	entry.Record.Secret, entry.Synced = secret, true
-	if err := r.Log.Append(entry); err != nil {
-		return nil, err
-	}
-	if _, err := r.checkRef(alive, r.ref); err != nil {
+	if err := r.recordUse(alive, describe(wanted), secret, maxRequests); err != nil {
 		return nil, err
 	}
 	response, err := r.Egress.Do(alive, r.client.Tenant, secret, wanted)
@@ -132,30 +125,28 @@ func (r *run) use(alive context.Context, secret string, to *url.URL, wanted *pro
 	return response, nil
 }
 
-// refuseUse records why a request was not made, or got no answer.
-func (r *run) refuseUse(wanted *providerv1.HttpRequest, why *call.Error) error {
-	if r.requests.Add(1) <= 2*maxRequests {
-		entry := r.useEntry(wanted)
-		entry.Record.Code, entry.Detail.Message = why.Code, entry.Detail.Message+": "+why.Message
-		_ = r.Log.Append(entry)
-	}
-	return why
+func describe(request *providerv1.HttpRequest) string {
+	return request.GetMethod() + " " + request.GetUrl()
 }
 
-func (r *run) useEntry(wanted *providerv1.HttpRequest) audit.Entry {
-	return audit.Entry{Record: r.leaf(audit.Used), Detail: &audit.Detail{Message: inert.Cut(wanted.GetMethod()+" "+wanted.GetUrl(), 2<<10)}}
+// scrubs reports whether the provider's output may hold what a server sent.
+func (r *run) scrubs() bool {
+	return r.tool.Operation.GetHttp() != nil || r.tool.Operation.GetProcess() != nil
 }
 
-// scrub masks secrets once more, since a provider may have decoded one that the
-// server sent back in disguise.
+// scrub masks secrets once more, since a provider or a command may have decoded
+// one that the server sent back in disguise.
 func (r *run) scrub(result call.Result) call.Result {
-	if r.tool.Operation.GetHttp() == nil {
+	if !r.scrubs() {
 		return result
 	}
 	for _, content := range result.Content {
 		if text, ok := content.GetKind().(*providerv1.Content_Text); ok {
 			text.Text = strings.ToValidUTF8(r.Egress.Scrub(text.Text), "\uFFFD")
 		}
+	}
+	if result.Structured = []byte(r.Egress.Scrub(string(result.Structured))); !json.Valid(result.Structured) {
+		result.Structured = nil
 	}
 	if result.Error != nil {
 		result.Error = call.Errorf(result.Error.Code, "%s", r.Egress.Scrub(result.Error.Message))

@@ -20,27 +20,49 @@ func (r *run) holder() label.Holder {
 	return label.Holder{Tenant: r.client.Tenant, Principal: r.client.ID, Scope: scope}
 }
 
+var labelNames = map[providerv1.Label]string{providerv1.Label_LABEL_PRIVATE: label.Private, providerv1.Label_LABEL_UNTRUSTED: label.Untrusted}
+
+// heldLabels is what the caller held when the call was judged.
+func (r *run) heldLabels() (held []providerv1.Label) {
+	names := label.Names(r.sources)
+	for l, name := range labelNames {
+		if slices.Contains(names, name) {
+			held = append(held, l)
+		}
+	}
+	return held
+}
+
+// ownLabels is what the call gives its caller, whatever its result.
+func (r *run) ownLabels() []providerv1.Label {
+	labels := slices.Clone(r.tool.Operation.GetLabels())
+	if r.reach.Secret != "" || r.tool.Operation.GetProcess() != nil {
+		labels = append(labels, providerv1.Label_LABEL_PRIVATE)
+	}
+	if len(r.command.Hosts) > 0 {
+		labels = append(labels, providerv1.Label_LABEL_UNTRUSTED)
+	}
+	return labels
+}
+
 // noteLabels stores what the call with this id gives its caller. It must come
-// before any of that call's output does.
-func (r *run) noteLabels(ctx context.Context, id string) error {
-	op := r.tool.Operation
-	private := slices.Contains(op.GetLabels(), providerv1.Label_LABEL_PRIVATE) || r.reach.Secret != ""
-	untrusted := slices.Contains(op.GetLabels(), providerv1.Label_LABEL_UNTRUSTED)
-	if !private && !untrusted {
+// before the output that they describe does.
+func (r *run) noteLabels(ctx context.Context, id string, labels []providerv1.Label) error {
+	if len(labels) == 0 {
 		return nil
 	}
 	target := r.reach.Target()
-	if names := op.GetUrlArguments(); len(names) > 0 {
+	if names := r.tool.Operation.GetUrlArguments(); len(names) > 0 {
 		urls, _ := r.args.Strings(names[0])
 		target = strings.Join(urls, ", ")
+	} else if target == "" {
+		target = string(r.args.Canonical)
 	}
-	source := label.Source{Call: id, Tool: r.tool.Name, Target: inert.Cut(target, 300)}
 	var sources []label.Source
-	if source.Label = label.Private; private {
-		sources = append(sources, source)
-	}
-	if source.Label = label.Untrusted; untrusted {
-		sources = append(sources, source)
+	for _, l := range []providerv1.Label{providerv1.Label_LABEL_PRIVATE, providerv1.Label_LABEL_UNTRUSTED} {
+		if slices.Contains(labels, l) {
+			sources = append(sources, label.Source{Label: labelNames[l], Call: id, Tool: r.tool.Name, Target: inert.Cut(target, 300)})
+		}
 	}
 	return r.Labels.Add(context.WithoutCancel(ctx), r.holder(), sources)
 }

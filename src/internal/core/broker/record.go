@@ -77,7 +77,7 @@ func (r *run) record(ctx context.Context) error {
 	if r.approval != nil {
 		entry.Record.ID = r.approval.Call
 	}
-	if err := r.noteLabels(ctx, entry.Record.ID); err != nil {
+	if err := r.noteLabels(ctx, entry.Record.ID, r.ownLabels()); err != nil {
 		return err
 	}
 	r.issued = r.Log.Enqueue(entry)

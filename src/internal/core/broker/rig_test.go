@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,8 @@ type rig struct {
 	sent []*flight
 	// requests is what reached the web.
 	requests []string
+	// gate is that of the last command to start.
+	gate broker.Gate
 }
 
 // disk watches the store's commits, and can fail or pause them.
@@ -78,7 +81,7 @@ func (d *disk) Transact(synced bool, fill func(audit.Tx) error) error {
 
 func descriptor(version string) *providerv1.Descriptor {
 	const read, write = providerv1.Effect_EFFECT_READ, providerv1.Effect_EFFECT_WRITE
-	schema := []byte(`{"type":"object","properties":{"path":{"type":"string"},"url":{},"method":{},"secret":{},"argv":{},"force":{"type":"boolean"}}}`)
+	schema := []byte(`{"type":"object","properties":{"path":{"type":"string"},"url":{},"method":{},"secret":{},"argv":{},"hosts":{},"stdin":{},"cwd":{},"secrets":{},"to":{},"force":{"type":"boolean"}}}`)
 	path := func(access providerv1.Access, reach providerv1.Reach) []*providerv1.PathArgument {
 		return []*providerv1.PathArgument{{Name: "path", Access: access, Reach: reach}}
 	}
@@ -90,7 +93,9 @@ func descriptor(version string) *providerv1.Descriptor {
 		{Name: "hidden", Effect: read, InputSchema: schema, Unlisted: true},
 		{Name: "fetch", Effect: providerv1.Effect_EFFECT_SEND, InputSchema: schema, UrlArguments: []string{"url"},
 			Http: &providerv1.HttpAuthority{Methods: []string{"GET"}, MethodArgument: "method", SecretArgument: "secret"}},
-		{Name: "run", Effect: providerv1.Effect_EFFECT_EXECUTE, InputSchema: schema, CommandArgument: "argv"},
+		{Name: "run", Effect: providerv1.Effect_EFFECT_EXECUTE, InputSchema: schema, CommandArgument: "argv",
+			Process: &providerv1.ProcessAuthority{DirectoryArgument: "cwd", StdinArgument: "stdin", HostsArgument: "hosts", SecretsArgument: "secrets"}},
+		{Name: "touch", Effect: write, InputSchema: schema, Paths: path(providerv1.Access_ACCESS_WRITE, providerv1.Reach_REACH_UNSPECIFIED)},
 		{Name: "nest", Effect: read, InputSchema: schema, Authority: []providerv1.Authority{providerv1.Authority_AUTHORITY_PROPOSE}},
 	}}
 }
@@ -124,7 +129,7 @@ func (r *rig) open() {
 	r.must(err)
 	r.disk = &disk{Store: db}
 	p := broker.Parts{
-		Dispatcher: r, Egress: r, Changed: &bell.Bell{}, Accepting: func() error { return nil }, Timeout: 5 * time.Minute,
+		Dispatcher: r, Egress: r, Commands: r, Changed: &bell.Bell{}, Accepting: func() error { return nil }, Timeout: 5 * time.Minute,
 		Hold: func(call.Principal) time.Duration { return 45 * time.Second }, Logger: slog.New(slog.DiscardHandler), Now: time.Now,
 	}
 	p.Log, err = audit.Open(ctx, r.disk, key, time.Now, func(error) {})
@@ -262,6 +267,7 @@ type flight struct {
 	claims    *providerv1.Claims
 	envelope  *providerv1.Envelope
 	messages  chan *providerv1.ProviderMessage
+	overLink  chan envelope.LinkRequest
 	landed    chan envelope.Landing
 	answers   chan *providerv1.Answer
 	cancelled chan struct{}
@@ -271,6 +277,7 @@ func (r *rig) Dispatch(sealed envelope.Envelope) envelope.Flight {
 	f := &flight{
 		claims: &providerv1.Claims{}, envelope: sealed.Message().GetEnvelope(), messages: make(chan *providerv1.ProviderMessage, 8),
 		landed: make(chan envelope.Landing, 1), answers: make(chan *providerv1.Answer, 8), cancelled: make(chan struct{}),
+		overLink: make(chan envelope.LinkRequest, 8),
 	}
 	if err := proto.Unmarshal(f.envelope.GetClaims(), f.claims); err != nil {
 		r.Error(err)
@@ -283,6 +290,7 @@ func (r *rig) Dispatch(sealed envelope.Envelope) envelope.Flight {
 }
 
 func (f *flight) Messages() <-chan *providerv1.ProviderMessage { return f.messages }
+func (f *flight) LinkRequests() <-chan envelope.LinkRequest    { return f.overLink }
 func (f *flight) Landed() <-chan envelope.Landing              { return f.landed }
 func (f *flight) Answer(answer *providerv1.Answer)             { f.answers <- answer }
 func (f *flight) Cancel()                                      { close(f.cancelled) }
@@ -310,6 +318,12 @@ func (f *flight) ask(request *providerv1.Request) *providerv1.Answer {
 		request.AuthorityRef = f.claims.GetAuthorityRefs()[0]
 	}
 	f.messages <- &providerv1.ProviderMessage{Kind: &providerv1.ProviderMessage_Request{Request: request}}
+	return <-f.answers
+}
+
+func (f *flight) askLink(request *providerv1.Request) *providerv1.Answer {
+	request.AuthorityRef = cmp.Or(request.GetAuthorityRef(), f.claims.GetAuthorityRefs()[0])
+	f.overLink <- envelope.LinkRequest{Request: request, Reply: func(answer *providerv1.Answer, _ ...*os.File) { f.answers <- answer }}
 	return <-f.answers
 }
 

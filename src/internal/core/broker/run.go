@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,7 +41,7 @@ type run struct {
 	args     argument.Object
 	place    workspace.Place
 	reach    call.Reach
-	argv     []string
+	command  Command
 	subjects []policy.Subject
 
 	// decide
@@ -64,7 +65,11 @@ type run struct {
 	// dispatch
 	judged, withheld int
 	// requests counts its uses of egress, and inProgress the provider's open requests.
-	requests, inProgress atomic.Int32
+	requests, refusals, inProgress atomic.Int32
+	// children is what the host is doing for the call, which ends only after them.
+	children sync.WaitGroup
+	spawned  atomic.Bool
+	running  atomic.Pointer[running]
 }
 
 func (b *Broker) newRun(candidate call.Candidate, parent *run) *run {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
+	"github.com/agent-core-system/agent-core-system/src/internal/hostname"
 )
 
 // parseURL returns a URL and its host as policy sees it.
@@ -18,7 +19,7 @@ func parseURL(text string) (parsed *url.URL, host string, err error) {
 	if err != nil || len(text) > maxURL || parsed.Hostname() == "" || strings.ContainsFunc(parsed.Host, func(c rune) bool { return c > '~' || c == '%' }) {
 		return nil, "", call.Errorf(call.InvalidArguments, "%.200q is not an absolute URL of up to %d KiB with an ASCII host; write it as https://host/path, with punycode if need be", text, maxURL>>10)
 	}
-	return parsed, strings.TrimSuffix(strings.ToLower(parsed.Hostname()), "."), nil
+	return parsed, hostname.Fold(parsed.Hostname()), nil
 }
 
 var methodPattern = regexp.MustCompile(`^[A-Z]{1,20}$`)
@@ -34,9 +35,7 @@ func (r *run) locateRequests() error {
 		}
 		r.reach.Methods = []string{method}
 	}
-	if name := op.GetHttp().GetSecretArgument(); name != "" {
-		r.reach.Secret, _ = r.args.Values[name].(string)
-	}
+	r.reach.Secret = r.text(op.GetHttp().GetSecretArgument())
 	for _, name := range op.GetUrlArguments() {
 		given, err := r.args.Strings(name)
 		if err != nil {

@@ -2,13 +2,10 @@ package broker
 
 import (
 	"context"
-	"os/exec"
-	"strings"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/argument"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
-	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 )
 
 // validate reads the arguments, and works out everything that they would touch.
@@ -36,22 +33,7 @@ func (r *run) validate(ctx context.Context) (err error) {
 		return err
 	}
 	if name := op.GetCommandArgument(); name != "" {
-		return r.locateProgram(name)
+		return r.locateCommand(name)
 	}
 	return nil
-}
-
-func (r *run) locateProgram(name string) (err error) {
-	if r.argv, err = r.args.Strings(name); err != nil || len(r.argv) == 0 {
-		return err
-	}
-	program := r.argv[0]
-	if !strings.Contains(program, "/") {
-		if program, err = exec.LookPath(program); err != nil {
-			return call.Errorf(call.NotFound, "there is no program %.200q on the host's PATH; give its path", r.argv[0])
-		}
-	}
-	r.reach.Command = inert.Shell(r.argv...)
-	r.reach.Program, err = workspace.Resolve(r.place.Root, program, true)
-	return err
 }

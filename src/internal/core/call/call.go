@@ -75,6 +75,8 @@ type Result struct {
 	Outcome    Outcome
 	Content    []*providerv1.Content
 	Structured json.RawMessage
+	// Labels are those that the result added to its operation's.
+	Labels []providerv1.Label
 	// Error is set unless the call succeeded.
 	Error    *Error
 	Approval string
@@ -119,10 +121,15 @@ type Reach struct {
 	Paths     []Path   `json:"paths,omitempty"`
 	Hosts     []string `json:"hosts,omitempty"`
 	Methods   []string `json:"methods,omitempty"`
-	// Secret is a name, never a value.
+	// Secret is a name, never a value. A command's several are joined by ", ".
 	Secret  string `json:"secret,omitempty"`
 	Program string `json:"program,omitempty"`
 	Command string `json:"command,omitempty"`
+	// Leading is the start of the command that a grant would keep to, if not all of it.
+	Leading string `json:"leading,omitempty"`
+	// Directory is where the command runs, and Stdin digests its input.
+	Directory string `json:"directory,omitempty"`
+	Stdin     string `json:"stdin,omitempty"`
 }
 
 // Path is a path argument with every symlink resolved.

@@ -45,6 +45,7 @@ type Terms struct {
 	Descriptor []byte
 	Arguments  []byte
 	Reach      call.Reach
+	Labels     []providerv1.Label
 	Ref        string
 	Deadline   time.Time
 }
@@ -73,6 +74,7 @@ func (s *Sealer) Seal(terms Terms) (Envelope, error) {
 		Workspace:        terms.Reach.Workspace,
 		Hosts:            terms.Reach.Hosts,
 		Methods:          terms.Reach.Methods,
+		Labels:           terms.Labels,
 	}
 	for _, path := range terms.Reach.Paths {
 		access := providerv1.Access_ACCESS_WRITE

@@ -11,6 +11,10 @@
 permit (principal is Client, action in Action::"read", resource)
 when { context.path != "" && context.workspace != "" };
 
+// A client's notes are its own, and keep the labels that it held when it wrote them.
+@id("own-memory")
+permit (principal is Client, action, resource == Provider::"memory");
+
 // Contents only: an agent may see that these files exist.
 @id("secret-files")
 @ask

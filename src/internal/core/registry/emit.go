@@ -10,6 +10,7 @@ import (
 // view copies a provider's tools, and stamps each with its standing now.
 func (r *Registry) view(s *source) Provider {
 	view := s.Provider
+	view.Running = s.sealer != nil
 	pin, pinned := r.pins[s.ID]
 	switch {
 	case s.firstParty:

@@ -47,6 +47,8 @@ type Provider struct {
 	Generation uint64
 	SHA256     string
 	Reason     string
+	// Running is true while it has a process, ready or not.
+	Running bool
 	// Tools is all that it advertised, withheld or not.
 	Tools []*Tool
 }

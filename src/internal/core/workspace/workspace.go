@@ -61,6 +61,9 @@ func Open(ctx context.Context, store Store, log *audit.Log, guarded Guarded, now
 // Protect replaces what is guarded.
 func (s *Set) Protect(guarded Guarded) { s.guarded.Store(&guarded) }
 
+// Guarded is what is guarded now.
+func (s *Set) Guarded() Guarded { return *s.guarded.Load() }
+
 // List returns the workspaces, which the caller must not change.
 func (s *Set) List() []Workspace { return *s.current.Load() }
 

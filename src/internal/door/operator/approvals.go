@@ -61,7 +61,7 @@ func approvalOf(a *approval.Approval, waiting int) *operatorv1.Approval {
 	reply := &operatorv1.Approval{
 		Id: a.ID, Call: a.Call, State: string(a.State), Client: a.Principal.Name, Tool: subject.Tool, Effect: string(subject.Effect),
 		Arguments: subject.Args, Workspace: subject.Reach.Workspace, Hosts: subject.Reach.Hosts, Command: subject.Reach.Command,
-		Methods: subject.Reach.Methods, Secret: subject.Reach.Secret, Rules: subject.Rules, AlwaysAsk: subject.Always, Waiting: uint32(waiting),
+		Program: subject.Reach.Program, Methods: subject.Reach.Methods, Secret: subject.Reach.Secret, Rules: subject.Rules, AlwaysAsk: subject.Always, Waiting: uint32(waiting),
 		Created: timestamppb.New(a.Created), Expires: timestamppb.New(a.Expires),
 	}
 	for _, s := range subject.Sources {
@@ -79,7 +79,7 @@ func grantOf(g *approval.Grant) *operatorv1.Grant {
 	}
 	return &operatorv1.Grant{
 		Id: g.ID, Client: g.Principal.Name, Tool: g.Tool, Directories: g.Scope.AllDirectories(), Hosts: g.Scope.Hosts, Command: g.Scope.Command,
-		Methods: g.Scope.Methods, Secret: g.Scope.Secret,
+		Program: g.Scope.Program, MoreArguments: g.Scope.MoreArguments, Methods: g.Scope.Methods, Secret: g.Scope.Secret,
 		Rules: g.Scope.Rules, Approval: g.Approval, GrantedBy: g.By, Expires: timestamppb.New(g.Expires), Uses: g.Uses,
 	}
 }

@@ -18,7 +18,7 @@ func (s *service) GetStatus(ctx context.Context, _ *operatorv1.GetStatusRequest)
 	status.Policy = s.policyInForce()
 	status.CallsInFlight, status.AuditRecords = uint32(s.broker.InFlight()), s.Log.Size()
 	for _, p := range s.Registry.Providers() {
-		status.Providers = append(status.Providers, providerOf(p))
+		status.Providers = append(status.Providers, providerOf(p, status))
 	}
 	// Status must work when the store does not; the problems then say so.
 	pending, _ := s.Desk.Pending(ctx)
@@ -54,25 +54,29 @@ func (s *service) policyInForce() *operatorv1.Policy {
 	return reply
 }
 
-func (s *service) TrustProvider(_ context.Context, request *operatorv1.TrustProviderRequest) (*operatorv1.Provider, error) {
-	return s.providerAfter(request.GetId(), s.Registry.Trust)
+func (s *service) TrustProvider(ctx context.Context, request *operatorv1.TrustProviderRequest) (*operatorv1.Provider, error) {
+	return s.providerAfter(ctx, request.GetId(), s.Registry.Trust)
 }
 
-func (s *service) DistrustProvider(_ context.Context, request *operatorv1.DistrustProviderRequest) (*operatorv1.Provider, error) {
-	return s.providerAfter(request.GetId(), s.Registry.Distrust)
+func (s *service) DistrustProvider(ctx context.Context, request *operatorv1.DistrustProviderRequest) (*operatorv1.Provider, error) {
+	return s.providerAfter(ctx, request.GetId(), s.Registry.Distrust)
 }
 
-func (s *service) providerAfter(id string, change func(id, by string) error) (*operatorv1.Provider, error) {
+func (s *service) providerAfter(ctx context.Context, id string, change func(id, by string) error) (*operatorv1.Provider, error) {
 	if err := change(id, s.by); err != nil {
 		return nil, err
 	}
 	p, err := s.Registry.Provider(id)
-	return providerOf(p), err
+	return providerOf(p, s.host.Status(ctx)), err
 }
 
-func providerOf(p registry.Provider) *operatorv1.Provider {
+func providerOf(p registry.Provider, status *operatorv1.Status) *operatorv1.Provider {
 	reply := &operatorv1.Provider{
-		Id: p.ID, State: string(p.State), Generation: p.Generation, Trust: string(p.Trust), Sha256: p.SHA256, Reason: p.Reason, Confinement: "none",
+		Id: p.ID, State: string(p.State), Generation: p.Generation, Trust: string(p.Trust), Sha256: p.SHA256, Reason: p.Reason,
+	}
+	// A daemon runs everything in the one tier that it found, or not at all.
+	if p.Running {
+		reply.Confinement = status.GetConfinement().GetTier()
 	}
 	for _, tool := range p.Tools {
 		reply.Tools = append(reply.Tools, &operatorv1.ProviderTool{

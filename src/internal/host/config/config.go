@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agent-core-system/agent-core-system/src/internal/authority/hostname"
+	"github.com/agent-core-system/agent-core-system/src/internal/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/tomlfile"
 )
 
@@ -33,6 +33,8 @@ type Config struct {
 	Approvals Approvals         `toml:"approvals"`
 	Calls     Calls             `toml:"calls"`
 	Egress    Egress            `toml:"egress"`
+	Sandbox   Sandbox           `toml:"sandbox"`
+	Exec      Exec              `toml:"exec"`
 	Clients   map[string]Client `toml:"clients"`
 }
 
@@ -71,9 +73,11 @@ func Load(path string) (*Config, error) {
 	c := &Config{Version: Version, MCP: MCP{Listen: "127.0.0.1:7420"}, Approvals: Approvals{MaxPending: 50}}
 	c.Approvals.Hold.Duration, c.Approvals.Expiry.Duration = 45*time.Second, 24*time.Hour
 	c.Calls.Timeout.Duration, c.Calls.DrainTimeout.Duration = 5*time.Minute, 10*time.Second
+	c.Sandbox.Accept, c.Exec = DefaultAccept, Exec{Caches: []string{"~/.cache", "~/.npm", "~/go/pkg"}, MaxProcesses: 4096, MaxMemoryMB: 4096}
 	file, err := tomlfile.Load(path, c)
 	if errors.Is(err, fs.ErrNotExist) {
-		return c, nil
+		_, err = c.check()
+		return c, err
 	} else if err != nil {
 		return nil, err
 	}
@@ -108,6 +112,12 @@ func (c *Config) check() (key string, err error) {
 		if c.Egress.PrivateHosts[i], err = hostname.Parse(host); err != nil {
 			return "egress.private_hosts", err
 		}
+	}
+	if err := CheckTier(c.Sandbox.Accept); err != nil {
+		return "sandbox.accept", err
+	}
+	if key, err := c.Exec.check(); err != nil {
+		return key, err
 	}
 	return "mcp.listen", c.MCP.CheckListen(c.MCP.Listen)
 }

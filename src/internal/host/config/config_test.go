@@ -34,6 +34,12 @@ func TestErrorNamesFileLineAndKey(t *testing.T) {
 		"[mcp]\nlisten = '0.0.0.0:7420'":                 ":2: mcp.listen: \"0.0.0.0:7420\" can be reached from the network",
 		"[mcp]\nlisten = 7420":                           ":2: mcp.listen: ",
 		"[mcp]\nlisten = \"open":                         ":2: mcp.listen: ",
+		"[sandbox]\naccept = 'off'":                      `:2: sandbox.accept: "off" is not a tier`,
+		"[exec]\nread = ['tools']":                       `:2: exec.read: "tools" is not an absolute path`,
+		"[exec]\ncaches = ['/var/cache']":                ":2: exec.caches: /var/cache is not in the home",
+		"[exec]\nunmask = ['/a']":                        `:2: exec.unmask: "/a" is not a glob`,
+		"[exec]\nenv = {PATH = '/a'}":                    ":2: exec.env: PATH comes from exec.path",
+		"[exec]\nmax_memory_mb = 0":                      ":2: exec.max_memory_mb: set it",
 		"version = 2":                                    ":1: version: this agent-core reads format 1",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), "agent-core.toml"+want) {
@@ -51,8 +57,25 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 
 func TestTemplateShowsTheDefaults(t *testing.T) {
 	settings, _, _ := strings.Cut(Template, "# A client")
-	shown, err := load(t, regexp.MustCompile(`(?m)^# (\w+ = [^\[\n]+)$`).ReplaceAllString(settings, "$1"))
+	shown, err := load(t, regexp.MustCompile(`(?m)^# (caches = .*|\w+ = [^\[{\n]+)$`).ReplaceAllString(settings, "$1"))
 	if defaults, _ := Load(filepath.Join(t.TempDir(), "absent")); err != nil || !reflect.DeepEqual(shown, defaults) {
 		t.Errorf("the template gives %+v (%v), and the defaults are %+v", shown, err, defaults)
+	}
+}
+
+func TestAcceptIsSavedAndTheRestKept(t *testing.T) {
+	for _, text := range []string{
+		"", Template, "[calls]\r\ntimeout = '1m'\r\n[Sandbox] # mine", "[sandbox]\nAccept = 'full' # mine\n[calls]\ntimeout = '1m'", "sandbox.accept = 'full'\n",
+	} {
+		path := filepath.Join(t.TempDir(), "agent-core.toml")
+		before, _ := load(t, text)
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		edited, _ := WithAccept(path, "None")
+		before.Sandbox.Accept = "none"
+		if after, err := load(t, edited); err != nil || !reflect.DeepEqual(before, after) || strings.Count(edited, "#") != strings.Count(text, "#") {
+			t.Errorf("%q became %q (%v)", text, edited, err)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
 	"github.com/agent-core-system/agent-core-system/src/internal/socket"
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 )
@@ -60,6 +61,8 @@ type Status struct {
 	Plugins int       `json:"plugins"`
 	Ready   int       `json:"ready"`
 	Routes  int       `json:"routes"`
+	// Confinement is the tier that its processes run in.
+	Confinement string `json:"confinement"`
 }
 
 // Plugin is one provider's process.
@@ -107,6 +110,7 @@ func newReport(facts *substratev1.Facts) Report {
 		Status:  Status{State: "ready", Version: facts.GetVersion(), PID: facts.GetPid(), Started: time.UnixMilli(facts.GetStartedUnixMs()).UTC()},
 		Plugins: []Plugin{}, Routes: []Route{},
 	}
+	r.Status.Confinement = sandbox.Name(facts.GetTier())
 	for _, p := range facts.GetPlugins() {
 		r.Plugins = append(r.Plugins, Plugin{p.GetId(), p.GetState(), p.GetGeneration(), p.GetPid(), p.GetSha256(), p.GetRestarts(), p.GetCallsInFlight(), p.GetReason()})
 		for _, operation := range p.GetOperations() {

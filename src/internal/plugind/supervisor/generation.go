@@ -30,7 +30,10 @@ const (
 // runGeneration runs the program once. The cause of its end goes to the operator
 // as it is, so it quotes nothing that the provider said.
 func (p *supervised) runGeneration(ctx context.Context, generation uint64) (ready bool, cause error) {
-	program, err := openProgram(p.path, p.update(func(*substratev1.Plugin) {}).GetSha256())
+	if err := p.admits(); err != nil {
+		return false, err
+	}
+	program, err := openProgram(p.start.GetPath(), p.update(func(*substratev1.Plugin) {}).GetSha256())
 	if err != nil {
 		return false, err
 	}
@@ -44,7 +47,7 @@ func (p *supervised) runGeneration(ctx context.Context, generation uint64) (read
 	})
 	defer slow.Stop()
 
-	proc := newProcess(p.id, program)
+	proc := &process{supervised: p, generation: generation, program: program}
 	defer proc.cleanUp()
 	// Killing the process is what unblocks go-plugin, which takes no context.
 	context.AfterFunc(ctx, func() { proc.stop(exitGrace) })
@@ -54,15 +57,15 @@ func (p *supervised) runGeneration(ctx context.Context, generation uint64) (read
 		proc.stop(exitGrace)
 		return false, firstOf(context.Cause(ctx), proc.startError, fmt.Errorf("it is not a provider: it did not complete the handshake (%s); remove it, or build it with the SDK", proc.ending()))
 	}
-	p.update(func(f *substratev1.Plugin) { f.Pid = int32(proc.cmd.Process.Pid) })
+	p.update(func(f *substratev1.Plugin) { f.Pid = int32(proc.running.PID()) })
 
 	var advertised atomic.Bool
 	var helpers sync.WaitGroup
 	helpers.Go(func() { end(p.checkHealth(ctx, conn)) })
 	helpers.Go(func() {
 		select {
-		case <-proc.exited:
-			// A child may hold the socket open. Let what was already sent arrive.
+		case <-proc.running.Done():
+			// Let what was already sent arrive.
 			time.AfterFunc(exitGrace/3, func() { end(proc.ended()) })
 		case <-ctx.Done():
 		}

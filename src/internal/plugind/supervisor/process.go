@@ -1,128 +1,113 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-plugin"
+	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
+	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 )
 
 // process is one run of a provider, as a go-plugin runner.
 type process struct {
-	id      string
-	program *program
+	*supervised
+	generation uint64
+	program    *program
 	// go-plugin supplies these before Start.
 	env []string
 	dir string
 
 	stdout, stderr *os.File
 	startError     error
-	exited         chan struct{}
 
-	mu       sync.Mutex
-	cmd      *exec.Cmd
+	starting sync.Mutex
+	running  *sandbox.Process
 	stopping bool
 }
 
-func newProcess(id string, program *program) *process {
-	return &process{id: id, program: program, exited: make(chan struct{})}
-}
-
 func (p *process) Start(context.Context) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.starting.Lock()
+	defer p.starting.Unlock()
 	if p.stopping {
 		return context.Canceled
 	}
-	if err := p.start(); err != nil {
+	if err := p.launch(); err != nil {
 		p.startError = fmt.Errorf("its program cannot be run (%w); remove it, or build it for this machine", withoutPath(err))
-		return p.startError
-	}
-	go p.reap()
-	if !p.program.unchanged() {
-		p.killGroup()
+	} else if !p.program.unchanged() {
+		p.running.Kill()
 		p.startError = errors.New("its program changed while it was being started; run agent-core restart")
 	}
 	return p.startError
 }
 
-func (p *process) start() (err error) {
-	// The provider works in its socket directory, so its address is short.
-	cmd := &exec.Cmd{Args: []string{p.program.path}, Dir: p.dir, Env: append(p.env, "PATH=/usr/bin:/bin", plugin.EnvUnixSocketDir+"=.")}
+func (p *process) launch() error {
+	spec, err := p.sandbox()
+	if err != nil {
+		return err
+	}
 	var stdout, stderr *os.File
-	if p.stdout, stdout, err = os.Pipe(); err != nil {
+	var stdoutErr, stderrErr error
+	p.stdout, stdout, stdoutErr = os.Pipe()
+	p.stderr, stderr, stderrErr = os.Pipe()
+	hosts, link, linkErr := hostlink.Pair()
+	defer hostlink.CloseFiles([]*os.File{stdout, stderr, hosts, link})
+	if err := cmp.Or(stdoutErr, stderrErr, linkErr); err != nil {
 		return err
 	}
-	defer stdout.Close()
-	if p.stderr, stderr, err = os.Pipe(); err != nil {
+	if err := p.Linked(p.id, p.generation, hosts); err != nil {
 		return err
 	}
-	defer stderr.Close()
-	cmd.Stdout, cmd.Stderr = stdout, stderr
-	if err := launch(cmd, p.id, p.program); err != nil {
+	if p.running, err = sandbox.Start(spec, stdout, stdout, stderr, p.program.file, link); err != nil {
 		return err
 	}
-	p.cmd = cmd
+	go func() {
+		// Where nothing confines, a child that got away may still hold the pipes.
+		p.running.Wait()
+		lastWords := time.Now().Add(100 * time.Millisecond)
+		_, _ = p.stdout.SetReadDeadline(lastWords), p.stderr.SetReadDeadline(lastWords)
+	}()
 	return nil
-}
-
-// reap ends the provider's children with it, and its pipes too, in case one
-// that left the group still holds them.
-func (p *process) reap() {
-	_ = p.cmd.Wait()
-	p.mu.Lock()
-	p.killGroup()
-	close(p.exited)
-	p.mu.Unlock()
-	lastWords := time.Now().Add(100 * time.Millisecond)
-	_, _ = p.stdout.SetReadDeadline(lastWords), p.stderr.SetReadDeadline(lastWords)
-}
-
-// killGroup does nothing once the process is reaped, since its id may be another's.
-func (p *process) killGroup() {
-	select {
-	case <-p.exited:
-	default:
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
-		_ = p.cmd.Process.Kill()
-	}
 }
 
 // stop gives the process grace to exit, kills it, and waits until it is gone.
 func (p *process) stop(grace time.Duration) {
-	p.mu.Lock()
+	p.starting.Lock()
 	p.stopping = true
-	started := p.cmd != nil
-	p.mu.Unlock()
-	if !started {
+	running := p.running
+	p.starting.Unlock()
+	if running == nil {
 		return
 	}
 	select {
-	case <-p.exited:
+	case <-running.Done():
 	case <-time.After(grace):
-		p.mu.Lock()
-		p.killGroup()
-		p.mu.Unlock()
-		<-p.exited
+		running.Kill()
+		running.Wait()
 	}
 }
 
 // ending says how a stopped process ended.
 func (p *process) ending() string {
-	if p.cmd == nil {
+	if p.running == nil {
 		return "it never started"
 	}
-	return p.cmd.ProcessState.String()
+	switch exit := p.running.Wait(); exit.GetLimit() {
+	case sandbox.LimitMemory:
+		return fmt.Sprintf("it used over %d MiB of memory", maxMemory>>20)
+	case sandbox.LimitProcesses:
+		return fmt.Sprintf("it had over %d processes and threads", maxProcesses)
+	default:
+		return fmt.Sprint("exit status ", exit.GetStatus())
+	}
 }
 
 func (p *process) ended() error {
@@ -161,7 +146,9 @@ func (p *process) HostToPlugin(string, string) (string, string, error) {
 }
 
 func (p *process) Wait(context.Context) error {
-	<-p.exited
+	if p.running != nil {
+		p.running.Wait()
+	}
 	return nil
 }
 
@@ -170,11 +157,12 @@ func (p *process) Kill(context.Context) error {
 	return nil
 }
 
+// ID is empty until there is something to kill.
 func (p *process) ID() string {
-	if p.cmd == nil {
+	if p.running == nil {
 		return ""
 	}
-	return strconv.Itoa(p.cmd.Process.Pid)
+	return p.id
 }
 
 func (p *process) Name() string                    { return p.id }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,6 +49,9 @@ func openProgram(path, pinned string) (_ *program, err error) {
 // unchanged is checked once the program runs, when the kernel bars further writes to it.
 func (p *program) unchanged() bool {
 	var now unix.Stat_t
+	if runtime.GOOS != "linux" && (unix.Stat(p.path, &now) != nil || now.Ino != p.hashed.Ino) {
+		return false
+	}
 	return unix.Fstat(int(p.file.Fd()), &now) == nil && now.Size == p.hashed.Size && now.Ctim == p.hashed.Ctim
 }
 

@@ -6,6 +6,7 @@ package supervisor
 import (
 	"context"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,9 @@ type Settings struct {
 	StartTimeout, HealthInterval, HealthTimeout time.Duration
 	Routes                                      *routes.Table
 	Logger                                      *slog.Logger
+	Confinement                                 *substratev1.Confinement
+	// Linked gives the host its end of a generation's link.
+	Linked func(provider string, generation uint64, end *os.File) error
 }
 
 // Supervisor runs providers. Their sockets go in the working directory.
@@ -52,7 +56,8 @@ func New(settings Settings) *Supervisor {
 // supervised is one provider, across its generations.
 type supervised struct {
 	*Settings
-	id, path    string
+	id          string
+	start       *substratev1.Start
 	emit        func(*substratev1.Event)
 	diagnostics diagnostic.Allowance
 
@@ -68,7 +73,7 @@ func (s *Supervisor) Start(ctx context.Context, id string, generation uint64, st
 		return
 	}
 	p := &supervised{
-		Settings: &s.settings, id: id, path: start.GetPath(), emit: emit,
+		Settings: &s.settings, id: id, start: start, emit: emit,
 		facts: &substratev1.Plugin{Id: id, State: "starting", Generation: generation, Sha256: start.GetSha256()},
 	}
 	s.plugins[id] = p
@@ -115,7 +120,7 @@ func (p *supervised) supervise(ctx context.Context, generation uint64) {
 			backoff = firstBackoff
 		}
 		state, reason := "restarting", cause.Error()
-		if !everReady && tries == firstTries {
+		if !everReady && (tries == firstTries || p.admits() != nil) {
 			state = "failed"
 		}
 		p.update(func(f *substratev1.Plugin) { f.State, f.Pid, f.Reason = state, 0, reason })

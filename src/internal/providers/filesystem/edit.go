@@ -8,9 +8,10 @@ import (
 	"strings"
 
 	"github.com/agent-core-system/agent-core-system/src/sdk/provider"
+	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
-const maxEdited = 64 << 20
+const maxEdited = 16 << 20
 
 type editArgs struct {
 	Old        string `json:"old"`
@@ -18,10 +19,10 @@ type editArgs struct {
 	ReplaceAll bool   `json:"replace_all"`
 }
 
-func editFile(ctx context.Context, call *provider.Call, args editArgs) (provider.Result, error) {
+func editFile(_ context.Context, call *provider.Call, args editArgs) (provider.Result, error) {
 	path := call.Path("path")
 	defer lock(path)()
-	file, _, err := openRegular(path)
+	file, err := call.Open(path)
 	if err != nil {
 		return provider.Result{}, explain(call, path, err)
 	}
@@ -44,10 +45,10 @@ func editFile(ctx context.Context, call *provider.Call, args editArgs) (provider
 	case len(places) > 1 && !args.ReplaceAll:
 		return provider.Result{}, provider.Errorf("ambiguous_match", "old occurs more than once in %s (lines %d and %d); add the text around it, or set replace_all",
 			name, lineOf(content, places[0].start), lineOf(content, places[1].start))
-	case len(content)+len(places)*len(args.New) > 2*maxEdited:
-		return provider.Result{}, provider.Errorf("too_large", "the edit would make %s over %d MiB; replace less", name, 2*maxEdited>>20)
+	case len(content)+len(places)*(len(args.New)-len(args.Old)) > providerv1.MaxWrite:
+		return provider.Result{}, provider.Errorf("too_large", "the edit would make %s over %d MiB; replace less", name, providerv1.MaxWrite>>20)
 	}
-	if err := replace(ctx, path, substitute(content, places, args.New)); err != nil {
+	if err := call.WriteFile(path, substitute(content, places, args.New)); err != nil {
 		return provider.Result{}, explain(call, path, err)
 	}
 	if len(places) == 1 {

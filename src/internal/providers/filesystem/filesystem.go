@@ -1,6 +1,5 @@
-// Package filesystem is the provider for files. It acts only on the paths sealed
-// in an envelope, and must never follow a symlink: the host has resolved every
-// one that it judged.
+// Package filesystem is the provider for files. It can see none itself: the host
+// opens, lists and changes each path for it, within the call's envelope.
 package filesystem
 
 import (

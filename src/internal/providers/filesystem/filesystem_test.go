@@ -126,7 +126,7 @@ func TestSearchesSayWhatWasWithheld(t *testing.T) {
 	f := start(t, map[string]string{
 		"a.go": "one\r\nTwo\r\nthree\r\nfour\r\n", "src/b.go": "two.", "src/secret.go": "two", "src/c.txt": "\uFEFFtwo", "src/bin": "two\x00",
 		"node_modules/m/i.go": "two", "link": "->src", "file-link": "->src/secret.go", "new\nline": "",
-		"src/" + temporaryPrefix + "X": "two",
+		"src/" + ".agent-core-tmp-" + "X": "two",
 	})
 	f.Withhold = func(path string) bool { return strings.Contains(path, "secret") }
 	const withheld = "\n[1 withheld by policy.]"

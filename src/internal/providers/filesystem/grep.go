@@ -72,7 +72,7 @@ func grep(ctx context.Context, call *provider.Call, args grepArgs) (provider.Res
 }
 
 func (g *grepper) file(ctx context.Context, path string) error {
-	file, _, err := openRegular(path)
+	file, err := g.call.Open(path)
 	if err != nil {
 		return err
 	}

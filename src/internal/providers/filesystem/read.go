@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -35,11 +34,15 @@ type readArgs struct {
 
 func readFile(ctx context.Context, call *provider.Call, args readArgs) (provider.Result, error) {
 	path := call.Path("path")
-	file, info, err := openRegular(path)
+	file, err := call.Open(path)
 	if err != nil {
 		return provider.Result{}, explain(call, path, err)
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return provider.Result{}, err
+	}
 	reader := bufio.NewReaderSize(file, sniffed)
 	head, _ := reader.Peek(sniffed)
 
@@ -130,22 +133,17 @@ type description struct {
 
 func stat(_ context.Context, call *provider.Call) (provider.Result, error) {
 	path := call.Path("path")
-	dir, err := openDir(filepath.Dir(path))
+	info, err := call.Stat(path)
 	if err != nil {
 		return provider.Result{}, explain(call, path, err)
 	}
-	defer dir.Close()
-	info, err := lstatAt(dir, filepath.Base(path))
-	if err != nil {
-		return provider.Result{}, explain(call, path, err)
-	}
-	d := description{path, "other", info.Size, fmt.Sprintf("%04o", info.Mode&0o7777), time.Unix(info.Mtim.Unix()).UTC()}
-	switch info.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
+	d := description{path, "other", info.Size, fmt.Sprintf("%04o", info.Permissions), info.Modified.UTC()}
+	switch info.Type {
+	case 0:
 		d.Type = "file"
-	case unix.S_IFDIR:
+	case os.ModeDir:
 		d.Type = "directory"
-	case unix.S_IFLNK:
+	case os.ModeSymlink:
 		return provider.Result{}, explain(call, path, unix.ELOOP)
 	}
 	return provider.JSON(d)
@@ -158,7 +156,7 @@ type listArgs struct {
 func list(ctx context.Context, call *provider.Call, args listArgs) (provider.Result, error) {
 	const page = 2000
 	path := call.Path("path")
-	entries, err := readDir(path)
+	entries, err := readDir(call, path)
 	if err != nil {
 		return provider.Result{}, explain(call, path, err)
 	}
@@ -169,10 +167,13 @@ func list(ctx context.Context, call *provider.Call, args listArgs) (provider.Res
 		found.add(oneLine(filepath.Base(e.path)) + e.marker())
 		return nil
 	})
+	if err != nil {
+		return provider.Result{}, err
+	}
 	if end < len(entries) {
 		found.notes = append(found.notes, fmt.Sprintf("[%d more. Continue with offset %d.]", len(entries)-end, end))
 	}
-	return found.result("[No entries.]"), err
+	return found.result("[No entries.]"), nil
 }
 
 type entry struct {
@@ -190,19 +191,11 @@ func (e entry) marker() string {
 	return ""
 }
 
-func readDir(path string) ([]entry, error) {
-	dir, err := openDir(path)
-	if err != nil {
-		return nil, err
+func readDir(call *provider.Call, path string) ([]entry, error) {
+	found, err := call.List(path)
+	entries := make([]entry, len(found))
+	for i, f := range found {
+		entries[i] = entry{filepath.Join(path, f.Name), f.Type}
 	}
-	defer dir.Close()
-	found, err := dir.ReadDir(-1)
-	entries := make([]entry, 0, len(found))
-	for _, f := range found {
-		if !strings.HasPrefix(f.Name(), temporaryPrefix) {
-			entries = append(entries, entry{filepath.Join(path, f.Name()), f.Type()})
-		}
-	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.path, b.path) })
 	return entries, err
 }

@@ -64,7 +64,7 @@ func (s *search) walk(ctx context.Context, root string, wanted func(relative str
 		}
 		return visit(e)
 	}
-	stack, err := readDir(root)
+	stack, err := readDir(s.call, root)
 	slices.Reverse(stack)
 	var batch []entry
 	for err == nil && len(stack) > 0 {
@@ -74,7 +74,7 @@ func (s *search) walk(ctx context.Context, root string, wanted func(relative str
 			continue
 		}
 		if e.kind.IsDir() {
-			below, err := readDir(e.path)
+			below, err := readDir(s.call, e.path)
 			if err != nil {
 				s.unreadable++
 			}
@@ -124,7 +124,10 @@ func (s *search) finish(root string, err error) (provider.Result, error) {
 	if errors.Is(err, errEnough) {
 		s.notes, err = append(s.notes, "[Stopped at the limit. Narrow the search, or raise limit.]"), nil
 	}
-	return s.result("[No matches.]"), explain(s.call, root, err)
+	if err != nil {
+		return provider.Result{}, explain(s.call, root, err)
+	}
+	return s.result("[No matches.]"), nil
 }
 
 func (s *search) result(ifEmpty string) provider.Result {

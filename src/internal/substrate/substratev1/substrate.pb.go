@@ -25,6 +25,139 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Tier is how well a machine confines, from the weakest up.
+type Tier int32
+
+const (
+	Tier_TIER_UNSPECIFIED Tier = 0
+	Tier_TIER_NONE        Tier = 1
+	// Landlock and seccomp.
+	Tier_TIER_LANDLOCK Tier = 2
+	// Namespaces, a private root and seccomp.
+	Tier_TIER_NAMESPACES Tier = 3
+	Tier_TIER_FULL       Tier = 4
+)
+
+// Enum value maps for Tier.
+var (
+	Tier_name = map[int32]string{
+		0: "TIER_UNSPECIFIED",
+		1: "TIER_NONE",
+		2: "TIER_LANDLOCK",
+		3: "TIER_NAMESPACES",
+		4: "TIER_FULL",
+	}
+	Tier_value = map[string]int32{
+		"TIER_UNSPECIFIED": 0,
+		"TIER_NONE":        1,
+		"TIER_LANDLOCK":    2,
+		"TIER_NAMESPACES":  3,
+		"TIER_FULL":        4,
+	}
+)
+
+func (x Tier) Enum() *Tier {
+	p := new(Tier)
+	*p = x
+	return p
+}
+
+func (x Tier) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Tier) Descriptor() protoreflect.EnumDescriptor {
+	return file_agentcore_substrate_v1_substrate_proto_enumTypes[0].Descriptor()
+}
+
+func (Tier) Type() protoreflect.EnumType {
+	return &file_agentcore_substrate_v1_substrate_proto_enumTypes[0]
+}
+
+func (x Tier) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Tier.Descriptor instead.
+func (Tier) EnumDescriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{0}
+}
+
+type Mount_Kind int32
+
+const (
+	Mount_KIND_UNSPECIFIED Mount_Kind = 0
+	// The source, which has no symlinks.
+	Mount_KIND_READ   Mount_Kind = 1
+	Mount_KIND_WRITE  Mount_Kind = 2
+	Mount_KIND_DEVICE Mount_Kind = 3
+	// The rest need namespaces. An empty, writable directory:
+	Mount_KIND_SCRATCH Mount_Kind = 4
+	// A read-only file that holds the source's bytes:
+	Mount_KIND_FILE Mount_Kind = 5
+	// A symlink to the source:
+	Mount_KIND_LINK Mount_Kind = 6
+	// These three cover what an earlier mount put at the target.
+	Mount_KIND_READ_ONLY  Mount_Kind = 7
+	Mount_KIND_EMPTY      Mount_Kind = 8
+	Mount_KIND_UNREADABLE Mount_Kind = 9
+)
+
+// Enum value maps for Mount_Kind.
+var (
+	Mount_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_READ",
+		2: "KIND_WRITE",
+		3: "KIND_DEVICE",
+		4: "KIND_SCRATCH",
+		5: "KIND_FILE",
+		6: "KIND_LINK",
+		7: "KIND_READ_ONLY",
+		8: "KIND_EMPTY",
+		9: "KIND_UNREADABLE",
+	}
+	Mount_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_READ":        1,
+		"KIND_WRITE":       2,
+		"KIND_DEVICE":      3,
+		"KIND_SCRATCH":     4,
+		"KIND_FILE":        5,
+		"KIND_LINK":        6,
+		"KIND_READ_ONLY":   7,
+		"KIND_EMPTY":       8,
+		"KIND_UNREADABLE":  9,
+	}
+)
+
+func (x Mount_Kind) Enum() *Mount_Kind {
+	p := new(Mount_Kind)
+	*p = x
+	return p
+}
+
+func (x Mount_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Mount_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_agentcore_substrate_v1_substrate_proto_enumTypes[1].Descriptor()
+}
+
+func (Mount_Kind) Type() protoreflect.EnumType {
+	return &file_agentcore_substrate_v1_substrate_proto_enumTypes[1]
+}
+
+func (x Mount_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Mount_Kind.Descriptor instead.
+func (Mount_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{7, 0}
+}
+
 type Order struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Provider   string                 `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
@@ -129,7 +262,13 @@ type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// If empty, the checksum at the first start is pinned.
-	Sha256        string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// It is not started in a weaker tier.
+	Weakest Tier `protobuf:"varint,3,opt,name=weakest,proto3,enum=agentcore.substrate.v1.Tier" json:"weakest,omitempty"`
+	// A directory of its own that lasts; empty for none.
+	StateDir string `protobuf:"bytes,4,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	// Covered, should they lie among the system's programs.
+	Hidden        []string `protobuf:"bytes,5,rep,name=hidden,proto3" json:"hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +317,27 @@ func (x *Start) GetSha256() string {
 	return ""
 }
 
+func (x *Start) GetWeakest() Tier {
+	if x != nil {
+		return x.Weakest
+	}
+	return Tier_TIER_UNSPECIFIED
+}
+
+func (x *Start) GetStateDir() string {
+	if x != nil {
+		return x.StateDir
+	}
+	return ""
+}
+
+func (x *Start) GetHidden() []string {
+	if x != nil {
+		return x.Hidden
+	}
+	return nil
+}
+
 type Event struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Provider   string                 `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
@@ -188,6 +348,7 @@ type Event struct {
 	//	*Event_Ended
 	//	*Event_Message
 	//	*Event_Undelivered
+	//	*Event_Probed
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -280,6 +441,15 @@ func (x *Event) GetUndelivered() string {
 	return ""
 }
 
+func (x *Event) GetProbed() *Confinement {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Probed); ok {
+			return x.Probed
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -301,6 +471,11 @@ type Event_Undelivered struct {
 	Undelivered string `protobuf:"bytes,6,opt,name=undelivered,proto3,oneof"`
 }
 
+type Event_Probed struct {
+	// The first event, and only that.
+	Probed *Confinement `protobuf:"bytes,7,opt,name=probed,proto3,oneof"`
+}
+
 func (*Event_Started) isEvent_Kind() {}
 
 func (*Event_Ended) isEvent_Kind() {}
@@ -308,6 +483,8 @@ func (*Event_Ended) isEvent_Kind() {}
 func (*Event_Message) isEvent_Kind() {}
 
 func (*Event_Undelivered) isEvent_Kind() {}
+
+func (*Event_Probed) isEvent_Kind() {}
 
 type Started struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -398,6 +575,594 @@ func (x *Ended) GetReason() string {
 	return ""
 }
 
+// Confinement is what running the launcher has shown to work.
+type Confinement struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Tier        Tier                   `protobuf:"varint,1,opt,name=tier,proto3,enum=agentcore.substrate.v1.Tier" json:"tier,omitempty"`
+	LandlockAbi uint32                 `protobuf:"varint,2,opt,name=landlock_abi,json=landlockAbi,proto3" json:"landlock_abi,omitempty"`
+	// Why the tier is not full.
+	Cause string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	// A shell command that would lift the cause, if one is known.
+	Remedy        string `protobuf:"bytes,4,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Confinement) Reset() {
+	*x = Confinement{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Confinement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Confinement) ProtoMessage() {}
+
+func (x *Confinement) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Confinement.ProtoReflect.Descriptor instead.
+func (*Confinement) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Confinement) GetTier() Tier {
+	if x != nil {
+		return x.Tier
+	}
+	return Tier_TIER_UNSPECIFIED
+}
+
+func (x *Confinement) GetLandlockAbi() uint32 {
+	if x != nil {
+		return x.LandlockAbi
+	}
+	return 0
+}
+
+func (x *Confinement) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Confinement) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
+// Sandbox is one process, and all that it can reach.
+type Sandbox struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A provider gets no network, and cannot change a file's mode or owner. It
+	// may run the file that is its descriptor 3.
+	Provider bool `protobuf:"varint,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Empty for a probe, which runs nothing.
+	Program string   `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	Argv    []string `protobuf:"bytes,3,rep,name=argv,proto3" json:"argv,omitempty"`
+	Env     []string `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Dir     string   `protobuf:"bytes,5,opt,name=dir,proto3" json:"dir,omitempty"`
+	// Attached in order, so a path comes after those above it.
+	Mounts []*Mount `protobuf:"bytes,6,rep,name=mounts,proto3" json:"mounts,omitempty"`
+	// With namespaces, the launcher listens on these loopback ports and for DNS,
+	// and hands the sockets back. Without, they are all that can be connected to.
+	Ports        []uint32     `protobuf:"varint,7,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	MaxProcesses uint32       `protobuf:"varint,8,opt,name=max_processes,json=maxProcesses,proto3" json:"max_processes,omitempty"`
+	MaxMemory    uint64       `protobuf:"varint,9,opt,name=max_memory,json=maxMemory,proto3" json:"max_memory,omitempty"`
+	Confinement  *Confinement `protobuf:"bytes,10,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	// Its standard input is its own /dev/null, and not the descriptor that was sent.
+	NoInput       bool `protobuf:"varint,11,opt,name=no_input,json=noInput,proto3" json:"no_input,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sandbox) Reset() {
+	*x = Sandbox{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sandbox) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sandbox) ProtoMessage() {}
+
+func (x *Sandbox) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
+func (*Sandbox) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Sandbox) GetProvider() bool {
+	if x != nil {
+		return x.Provider
+	}
+	return false
+}
+
+func (x *Sandbox) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
+}
+
+func (x *Sandbox) GetArgv() []string {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+func (x *Sandbox) GetEnv() []string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Sandbox) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *Sandbox) GetMounts() []*Mount {
+	if x != nil {
+		return x.Mounts
+	}
+	return nil
+}
+
+func (x *Sandbox) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Sandbox) GetMaxProcesses() uint32 {
+	if x != nil {
+		return x.MaxProcesses
+	}
+	return 0
+}
+
+func (x *Sandbox) GetMaxMemory() uint64 {
+	if x != nil {
+		return x.MaxMemory
+	}
+	return 0
+}
+
+func (x *Sandbox) GetConfinement() *Confinement {
+	if x != nil {
+		return x.Confinement
+	}
+	return nil
+}
+
+func (x *Sandbox) GetNoInput() bool {
+	if x != nil {
+		return x.NoInput
+	}
+	return false
+}
+
+type Mount struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Kind   Mount_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=agentcore.substrate.v1.Mount_Kind" json:"kind,omitempty"`
+	Source []byte                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Target []byte                 `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	// Paths below the source that cannot be renamed or removed, deepest first.
+	Pins          [][]byte `protobuf:"bytes,4,rep,name=pins,proto3" json:"pins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mount) Reset() {
+	*x = Mount{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mount) ProtoMessage() {}
+
+func (x *Mount) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mount.ProtoReflect.Descriptor instead.
+func (*Mount) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Mount) GetKind() Mount_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Mount_KIND_UNSPECIFIED
+}
+
+func (x *Mount) GetSource() []byte {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Mount) GetTarget() []byte {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Mount) GetPins() [][]byte {
+	if x != nil {
+		return x.Pins
+	}
+	return nil
+}
+
+// ProcessOrder and ProcessEvent go over a second inherited socket pair, which
+// can carry descriptors, and between rpcplugind and each launcher.
+type ProcessOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*ProcessOrder_Launch
+	//	*ProcessOrder_Kill
+	Kind          isProcessOrder_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessOrder) Reset() {
+	*x = ProcessOrder{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessOrder) ProtoMessage() {}
+
+func (x *ProcessOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessOrder.ProtoReflect.Descriptor instead.
+func (*ProcessOrder) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ProcessOrder) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ProcessOrder) GetKind() isProcessOrder_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *ProcessOrder) GetLaunch() *Sandbox {
+	if x != nil {
+		if x, ok := x.Kind.(*ProcessOrder_Launch); ok {
+			return x.Launch
+		}
+	}
+	return nil
+}
+
+func (x *ProcessOrder) GetKill() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*ProcessOrder_Kill); ok {
+			return x.Kill
+		}
+	}
+	return false
+}
+
+type isProcessOrder_Kind interface {
+	isProcessOrder_Kind()
+}
+
+type ProcessOrder_Launch struct {
+	// With its standard input, output and error.
+	Launch *Sandbox `protobuf:"bytes,2,opt,name=launch,proto3,oneof"`
+}
+
+type ProcessOrder_Kill struct {
+	Kill bool `protobuf:"varint,3,opt,name=kill,proto3,oneof"`
+}
+
+func (*ProcessOrder_Launch) isProcessOrder_Kind() {}
+
+func (*ProcessOrder_Kill) isProcessOrder_Kind() {}
+
+type ProcessEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*ProcessEvent_Launched
+	//	*ProcessEvent_Exited
+	//	*ProcessEvent_Linked
+	Kind          isProcessEvent_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessEvent) Reset() {
+	*x = ProcessEvent{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessEvent) ProtoMessage() {}
+
+func (x *ProcessEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessEvent.ProtoReflect.Descriptor instead.
+func (*ProcessEvent) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ProcessEvent) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ProcessEvent) GetKind() isProcessEvent_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *ProcessEvent) GetLaunched() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*ProcessEvent_Launched); ok {
+			return x.Launched
+		}
+	}
+	return false
+}
+
+func (x *ProcessEvent) GetExited() *Exited {
+	if x != nil {
+		if x, ok := x.Kind.(*ProcessEvent_Exited); ok {
+			return x.Exited
+		}
+	}
+	return nil
+}
+
+func (x *ProcessEvent) GetLinked() *Linked {
+	if x != nil {
+		if x, ok := x.Kind.(*ProcessEvent_Linked); ok {
+			return x.Linked
+		}
+	}
+	return nil
+}
+
+type isProcessEvent_Kind interface {
+	isProcessEvent_Kind()
+}
+
+type ProcessEvent_Launched struct {
+	// With the DNS socket and then a listener for each port, if it has any.
+	Launched bool `protobuf:"varint,2,opt,name=launched,proto3,oneof"`
+}
+
+type ProcessEvent_Exited struct {
+	// The last event of an id, and the only one if it could not be launched.
+	Exited *Exited `protobuf:"bytes,3,opt,name=exited,proto3,oneof"`
+}
+
+type ProcessEvent_Linked struct {
+	// With the host's end of a provider's link.
+	Linked *Linked `protobuf:"bytes,4,opt,name=linked,proto3,oneof"`
+}
+
+func (*ProcessEvent_Launched) isProcessEvent_Kind() {}
+
+func (*ProcessEvent_Exited) isProcessEvent_Kind() {}
+
+func (*ProcessEvent_Linked) isProcessEvent_Kind() {}
+
+type Exited struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Status uint32                 `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	// Why it never ran.
+	Failure string `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The limit that it passed.
+	Limit         string `protobuf:"bytes,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exited) Reset() {
+	*x = Exited{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exited) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exited) ProtoMessage() {}
+
+func (x *Exited) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exited.ProtoReflect.Descriptor instead.
+func (*Exited) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Exited) GetStatus() uint32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *Exited) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+func (x *Exited) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+type Linked struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Provider      string                 `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	Generation    uint64                 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Linked) Reset() {
+	*x = Linked{}
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Linked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Linked) ProtoMessage() {}
+
+func (x *Linked) ProtoReflect() protoreflect.Message {
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Linked.ProtoReflect.Descriptor instead.
+func (*Linked) Descriptor() ([]byte, []int) {
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Linked) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *Linked) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 type ReportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -406,7 +1171,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[5]
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +1183,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[5]
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +1196,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{5}
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{12}
 }
 
 type Facts struct {
@@ -441,13 +1206,14 @@ type Facts struct {
 	StartedUnixMs int64                  `protobuf:"varint,3,opt,name=started_unix_ms,json=startedUnixMs,proto3" json:"started_unix_ms,omitempty"`
 	Draining      bool                   `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
 	Plugins       []*Plugin              `protobuf:"bytes,5,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	Tier          Tier                   `protobuf:"varint,6,opt,name=tier,proto3,enum=agentcore.substrate.v1.Tier" json:"tier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Facts) Reset() {
 	*x = Facts{}
-	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[6]
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +1225,7 @@ func (x *Facts) String() string {
 func (*Facts) ProtoMessage() {}
 
 func (x *Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[6]
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +1238,7 @@ func (x *Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Facts.ProtoReflect.Descriptor instead.
 func (*Facts) Descriptor() ([]byte, []int) {
-	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{6}
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Facts) GetVersion() string {
@@ -510,6 +1276,13 @@ func (x *Facts) GetPlugins() []*Plugin {
 	return nil
 }
 
+func (x *Facts) GetTier() Tier {
+	if x != nil {
+		return x.Tier
+	}
+	return Tier_TIER_UNSPECIFIED
+}
+
 type Plugin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -530,7 +1303,7 @@ type Plugin struct {
 
 func (x *Plugin) Reset() {
 	*x = Plugin{}
-	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[7]
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +1315,7 @@ func (x *Plugin) String() string {
 func (*Plugin) ProtoMessage() {}
 
 func (x *Plugin) ProtoReflect() protoreflect.Message {
-	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[7]
+	mi := &file_agentcore_substrate_v1_substrate_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +1328,7 @@ func (x *Plugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plugin.ProtoReflect.Descriptor instead.
 func (*Plugin) Descriptor() ([]byte, []int) {
-	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{7}
+	return file_agentcore_substrate_v1_substrate_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Plugin) GetId() string {
@@ -633,10 +1406,13 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"generation\x125\n" +
 	"\x05start\x18\x03 \x01(\v2\x1d.agentcore.substrate.v1.StartH\x00R\x05start\x12>\n" +
 	"\adeliver\x18\x04 \x01(\v2\".agentcore.provider.v1.HostMessageH\x00R\adeliverB\x06\n" +
-	"\x04kind\"3\n" +
+	"\x04kind\"\xa0\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06sha256\x18\x02 \x01(\tR\x06sha256\"\xa7\x02\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x126\n" +
+	"\aweakest\x18\x03 \x01(\x0e2\x1c.agentcore.substrate.v1.TierR\aweakest\x12\x1b\n" +
+	"\tstate_dir\x18\x04 \x01(\tR\bstateDir\x12\x16\n" +
+	"\x06hidden\x18\x05 \x03(\tR\x06hidden\"\xe6\x02\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x1e\n" +
 	"\n" +
@@ -645,19 +1421,78 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"\astarted\x18\x03 \x01(\v2\x1f.agentcore.substrate.v1.StartedH\x00R\astarted\x125\n" +
 	"\x05ended\x18\x04 \x01(\v2\x1d.agentcore.substrate.v1.EndedH\x00R\x05ended\x12B\n" +
 	"\amessage\x18\x05 \x01(\v2&.agentcore.provider.v1.ProviderMessageH\x00R\amessage\x12\"\n" +
-	"\vundelivered\x18\x06 \x01(\tH\x00R\vundeliveredB\x06\n" +
+	"\vundelivered\x18\x06 \x01(\tH\x00R\vundelivered\x12=\n" +
+	"\x06probed\x18\a \x01(\v2#.agentcore.substrate.v1.ConfinementH\x00R\x06probedB\x06\n" +
 	"\x04kind\"!\n" +
 	"\aStarted\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\"\x1f\n" +
 	"\x05Ended\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x0f\n" +
-	"\rReportRequest\"\xb1\x01\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x90\x01\n" +
+	"\vConfinement\x120\n" +
+	"\x04tier\x18\x01 \x01(\x0e2\x1c.agentcore.substrate.v1.TierR\x04tier\x12!\n" +
+	"\flandlock_abi\x18\x02 \x01(\rR\vlandlockAbi\x12\x14\n" +
+	"\x05cause\x18\x03 \x01(\tR\x05cause\x12\x16\n" +
+	"\x06remedy\x18\x04 \x01(\tR\x06remedy\"\xea\x02\n" +
+	"\aSandbox\x12\x1a\n" +
+	"\bprovider\x18\x01 \x01(\bR\bprovider\x12\x18\n" +
+	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x12\n" +
+	"\x04argv\x18\x03 \x03(\tR\x04argv\x12\x10\n" +
+	"\x03env\x18\x04 \x03(\tR\x03env\x12\x10\n" +
+	"\x03dir\x18\x05 \x01(\tR\x03dir\x125\n" +
+	"\x06mounts\x18\x06 \x03(\v2\x1d.agentcore.substrate.v1.MountR\x06mounts\x12\x14\n" +
+	"\x05ports\x18\a \x03(\rR\x05ports\x12#\n" +
+	"\rmax_processes\x18\b \x01(\rR\fmaxProcesses\x12\x1d\n" +
+	"\n" +
+	"max_memory\x18\t \x01(\x04R\tmaxMemory\x12E\n" +
+	"\vconfinement\x18\n" +
+	" \x01(\v2#.agentcore.substrate.v1.ConfinementR\vconfinement\x12\x19\n" +
+	"\bno_input\x18\v \x01(\bR\anoInput\"\xbb\x02\n" +
+	"\x05Mount\x126\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\".agentcore.substrate.v1.Mount.KindR\x04kind\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\fR\x06source\x12\x16\n" +
+	"\x06target\x18\x03 \x01(\fR\x06target\x12\x12\n" +
+	"\x04pins\x18\x04 \x03(\fR\x04pins\"\xb5\x01\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tKIND_READ\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_WRITE\x10\x02\x12\x0f\n" +
+	"\vKIND_DEVICE\x10\x03\x12\x10\n" +
+	"\fKIND_SCRATCH\x10\x04\x12\r\n" +
+	"\tKIND_FILE\x10\x05\x12\r\n" +
+	"\tKIND_LINK\x10\x06\x12\x12\n" +
+	"\x0eKIND_READ_ONLY\x10\a\x12\x0e\n" +
+	"\n" +
+	"KIND_EMPTY\x10\b\x12\x13\n" +
+	"\x0fKIND_UNREADABLE\x10\t\"w\n" +
+	"\fProcessOrder\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x129\n" +
+	"\x06launch\x18\x02 \x01(\v2\x1f.agentcore.substrate.v1.SandboxH\x00R\x06launch\x12\x14\n" +
+	"\x04kill\x18\x03 \x01(\bH\x00R\x04killB\x06\n" +
+	"\x04kind\"\xb8\x01\n" +
+	"\fProcessEvent\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1c\n" +
+	"\blaunched\x18\x02 \x01(\bH\x00R\blaunched\x128\n" +
+	"\x06exited\x18\x03 \x01(\v2\x1e.agentcore.substrate.v1.ExitedH\x00R\x06exited\x128\n" +
+	"\x06linked\x18\x04 \x01(\v2\x1e.agentcore.substrate.v1.LinkedH\x00R\x06linkedB\x06\n" +
+	"\x04kind\"P\n" +
+	"\x06Exited\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\rR\x06status\x12\x18\n" +
+	"\afailure\x18\x02 \x01(\tR\afailure\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\tR\x05limit\"D\n" +
+	"\x06Linked\x12\x1a\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x04R\n" +
+	"generation\"\x0f\n" +
+	"\rReportRequest\"\xe3\x01\n" +
 	"\x05Facts\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12&\n" +
 	"\x0fstarted_unix_ms\x18\x03 \x01(\x03R\rstartedUnixMs\x12\x1a\n" +
 	"\bdraining\x18\x04 \x01(\bR\bdraining\x128\n" +
-	"\aplugins\x18\x05 \x03(\v2\x1e.agentcore.substrate.v1.PluginR\aplugins\"\xf4\x01\n" +
+	"\aplugins\x18\x05 \x03(\v2\x1e.agentcore.substrate.v1.PluginR\aplugins\x120\n" +
+	"\x04tier\x18\x06 \x01(\x0e2\x1c.agentcore.substrate.v1.TierR\x04tier\"\xf4\x01\n" +
 	"\x06Plugin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1e\n" +
@@ -671,7 +1506,13 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"\x0fcalls_in_flight\x18\b \x01(\rR\rcallsInFlight\x12\x1e\n" +
 	"\n" +
 	"operations\x18\t \x03(\tR\n" +
-	"operations2U\n" +
+	"operations*b\n" +
+	"\x04Tier\x12\x14\n" +
+	"\x10TIER_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tTIER_NONE\x10\x01\x12\x11\n" +
+	"\rTIER_LANDLOCK\x10\x02\x12\x13\n" +
+	"\x0fTIER_NAMESPACES\x10\x03\x12\r\n" +
+	"\tTIER_FULL\x10\x042U\n" +
 	"\tSubstrate\x12H\n" +
 	"\x04Link\x12\x1d.agentcore.substrate.v1.Order\x1a\x1d.agentcore.substrate.v1.Event(\x010\x012W\n" +
 	"\x05Admin\x12N\n" +
@@ -689,35 +1530,55 @@ func file_agentcore_substrate_v1_substrate_proto_rawDescGZIP() []byte {
 	return file_agentcore_substrate_v1_substrate_proto_rawDescData
 }
 
-var file_agentcore_substrate_v1_substrate_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_agentcore_substrate_v1_substrate_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_agentcore_substrate_v1_substrate_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_agentcore_substrate_v1_substrate_proto_goTypes = []any{
-	(*Order)(nil),                      // 0: agentcore.substrate.v1.Order
-	(*Start)(nil),                      // 1: agentcore.substrate.v1.Start
-	(*Event)(nil),                      // 2: agentcore.substrate.v1.Event
-	(*Started)(nil),                    // 3: agentcore.substrate.v1.Started
-	(*Ended)(nil),                      // 4: agentcore.substrate.v1.Ended
-	(*ReportRequest)(nil),              // 5: agentcore.substrate.v1.ReportRequest
-	(*Facts)(nil),                      // 6: agentcore.substrate.v1.Facts
-	(*Plugin)(nil),                     // 7: agentcore.substrate.v1.Plugin
-	(*providerv1.HostMessage)(nil),     // 8: agentcore.provider.v1.HostMessage
-	(*providerv1.ProviderMessage)(nil), // 9: agentcore.provider.v1.ProviderMessage
+	(Tier)(0),                          // 0: agentcore.substrate.v1.Tier
+	(Mount_Kind)(0),                    // 1: agentcore.substrate.v1.Mount.Kind
+	(*Order)(nil),                      // 2: agentcore.substrate.v1.Order
+	(*Start)(nil),                      // 3: agentcore.substrate.v1.Start
+	(*Event)(nil),                      // 4: agentcore.substrate.v1.Event
+	(*Started)(nil),                    // 5: agentcore.substrate.v1.Started
+	(*Ended)(nil),                      // 6: agentcore.substrate.v1.Ended
+	(*Confinement)(nil),                // 7: agentcore.substrate.v1.Confinement
+	(*Sandbox)(nil),                    // 8: agentcore.substrate.v1.Sandbox
+	(*Mount)(nil),                      // 9: agentcore.substrate.v1.Mount
+	(*ProcessOrder)(nil),               // 10: agentcore.substrate.v1.ProcessOrder
+	(*ProcessEvent)(nil),               // 11: agentcore.substrate.v1.ProcessEvent
+	(*Exited)(nil),                     // 12: agentcore.substrate.v1.Exited
+	(*Linked)(nil),                     // 13: agentcore.substrate.v1.Linked
+	(*ReportRequest)(nil),              // 14: agentcore.substrate.v1.ReportRequest
+	(*Facts)(nil),                      // 15: agentcore.substrate.v1.Facts
+	(*Plugin)(nil),                     // 16: agentcore.substrate.v1.Plugin
+	(*providerv1.HostMessage)(nil),     // 17: agentcore.provider.v1.HostMessage
+	(*providerv1.ProviderMessage)(nil), // 18: agentcore.provider.v1.ProviderMessage
 }
 var file_agentcore_substrate_v1_substrate_proto_depIdxs = []int32{
-	1, // 0: agentcore.substrate.v1.Order.start:type_name -> agentcore.substrate.v1.Start
-	8, // 1: agentcore.substrate.v1.Order.deliver:type_name -> agentcore.provider.v1.HostMessage
-	3, // 2: agentcore.substrate.v1.Event.started:type_name -> agentcore.substrate.v1.Started
-	4, // 3: agentcore.substrate.v1.Event.ended:type_name -> agentcore.substrate.v1.Ended
-	9, // 4: agentcore.substrate.v1.Event.message:type_name -> agentcore.provider.v1.ProviderMessage
-	7, // 5: agentcore.substrate.v1.Facts.plugins:type_name -> agentcore.substrate.v1.Plugin
-	0, // 6: agentcore.substrate.v1.Substrate.Link:input_type -> agentcore.substrate.v1.Order
-	5, // 7: agentcore.substrate.v1.Admin.Report:input_type -> agentcore.substrate.v1.ReportRequest
-	2, // 8: agentcore.substrate.v1.Substrate.Link:output_type -> agentcore.substrate.v1.Event
-	6, // 9: agentcore.substrate.v1.Admin.Report:output_type -> agentcore.substrate.v1.Facts
-	8, // [8:10] is the sub-list for method output_type
-	6, // [6:8] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3,  // 0: agentcore.substrate.v1.Order.start:type_name -> agentcore.substrate.v1.Start
+	17, // 1: agentcore.substrate.v1.Order.deliver:type_name -> agentcore.provider.v1.HostMessage
+	0,  // 2: agentcore.substrate.v1.Start.weakest:type_name -> agentcore.substrate.v1.Tier
+	5,  // 3: agentcore.substrate.v1.Event.started:type_name -> agentcore.substrate.v1.Started
+	6,  // 4: agentcore.substrate.v1.Event.ended:type_name -> agentcore.substrate.v1.Ended
+	18, // 5: agentcore.substrate.v1.Event.message:type_name -> agentcore.provider.v1.ProviderMessage
+	7,  // 6: agentcore.substrate.v1.Event.probed:type_name -> agentcore.substrate.v1.Confinement
+	0,  // 7: agentcore.substrate.v1.Confinement.tier:type_name -> agentcore.substrate.v1.Tier
+	9,  // 8: agentcore.substrate.v1.Sandbox.mounts:type_name -> agentcore.substrate.v1.Mount
+	7,  // 9: agentcore.substrate.v1.Sandbox.confinement:type_name -> agentcore.substrate.v1.Confinement
+	1,  // 10: agentcore.substrate.v1.Mount.kind:type_name -> agentcore.substrate.v1.Mount.Kind
+	8,  // 11: agentcore.substrate.v1.ProcessOrder.launch:type_name -> agentcore.substrate.v1.Sandbox
+	12, // 12: agentcore.substrate.v1.ProcessEvent.exited:type_name -> agentcore.substrate.v1.Exited
+	13, // 13: agentcore.substrate.v1.ProcessEvent.linked:type_name -> agentcore.substrate.v1.Linked
+	16, // 14: agentcore.substrate.v1.Facts.plugins:type_name -> agentcore.substrate.v1.Plugin
+	0,  // 15: agentcore.substrate.v1.Facts.tier:type_name -> agentcore.substrate.v1.Tier
+	2,  // 16: agentcore.substrate.v1.Substrate.Link:input_type -> agentcore.substrate.v1.Order
+	14, // 17: agentcore.substrate.v1.Admin.Report:input_type -> agentcore.substrate.v1.ReportRequest
+	4,  // 18: agentcore.substrate.v1.Substrate.Link:output_type -> agentcore.substrate.v1.Event
+	15, // 19: agentcore.substrate.v1.Admin.Report:output_type -> agentcore.substrate.v1.Facts
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_agentcore_substrate_v1_substrate_proto_init() }
@@ -734,19 +1595,30 @@ func file_agentcore_substrate_v1_substrate_proto_init() {
 		(*Event_Ended)(nil),
 		(*Event_Message)(nil),
 		(*Event_Undelivered)(nil),
+		(*Event_Probed)(nil),
+	}
+	file_agentcore_substrate_v1_substrate_proto_msgTypes[8].OneofWrappers = []any{
+		(*ProcessOrder_Launch)(nil),
+		(*ProcessOrder_Kill)(nil),
+	}
+	file_agentcore_substrate_v1_substrate_proto_msgTypes[9].OneofWrappers = []any{
+		(*ProcessEvent_Launched)(nil),
+		(*ProcessEvent_Exited)(nil),
+		(*ProcessEvent_Linked)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentcore_substrate_v1_substrate_proto_rawDesc), len(file_agentcore_substrate_v1_substrate_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
 		GoTypes:           file_agentcore_substrate_v1_substrate_proto_goTypes,
 		DependencyIndexes: file_agentcore_substrate_v1_substrate_proto_depIdxs,
+		EnumInfos:         file_agentcore_substrate_v1_substrate_proto_enumTypes,
 		MessageInfos:      file_agentcore_substrate_v1_substrate_proto_msgTypes,
 	}.Build()
 	File_agentcore_substrate_v1_substrate_proto = out.File

@@ -40,6 +40,7 @@ type approvalView struct {
 	Created   time.Time       `json:"created"`
 	Expires   time.Time       `json:"expires"`
 	Sources   []label.Source  `json:"sources"`
+	Program   string          `json:"program"`
 }
 
 type pathView struct {
@@ -52,7 +53,7 @@ func viewApproval(m *operatorv1.Approval) approvalView {
 	view := approvalView{
 		m.GetId(), m.GetCall(), m.GetState(), m.GetClient(), m.GetTool(), m.GetEffect(), m.GetArguments(), m.GetWorkspace(), []pathView{},
 		listed(m.GetHosts()), listed(m.GetMethods()), m.GetSecret(), m.GetCommand(),
-		listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(), []label.Source{},
+		listed(m.GetRules()), m.GetAlwaysAsk(), m.GetWaiting(), m.GetCreated().AsTime(), m.GetExpires().AsTime(), []label.Source{}, m.GetProgram(),
 	}
 	for _, s := range m.GetSources() {
 		view.Sources = append(view.Sources, label.Source{Label: s.GetLabel(), Call: s.GetCall(), Tool: s.GetTool(), Target: s.GetTarget()})
@@ -116,7 +117,7 @@ func (a *app) printApproval(v approvalView, whole bool) {
 	if v.Waiting == 0 {
 		callers = "nobody is waiting now"
 	}
-	fields = append(fields, "hosts", strings.Join(v.Hosts, ", "), "methods", strings.Join(v.Methods, ", "), "with secret", v.Secret, "command", v.Command, "why", why,
+	fields = append(fields, "command", v.Command, "program", v.Program, "hosts", strings.Join(v.Hosts, ", "), "methods", strings.Join(v.Methods, ", "), "with secret", v.Secret, "why", why,
 		"state", fmt.Sprintf("%s, asked %s ago; %s", v.State, time.Since(v.Created).Round(time.Second), callers))
 	// They matter to a call that could carry them out.
 	if whole || len(v.Hosts) > 0 || v.Effect == string(call.Send) {
@@ -157,7 +158,8 @@ func (a *app) approve() *cobra.Command {
 		Long: `Allow one call. It runs once, and only while its caller is asking.
 
 With --for, also make a grant: this client may use this tool in this directory, and
-below it, without asking. Other @ask rules still ask.`,
+below it, without asking. For a command, the grant keeps to its program, subcommands
+and hosts. Other @ask rules still ask.`,
 		Example: "  agent-core approve 7K2M9XQ4\n  agent-core approve 7K2M9XQ4 --for 1h",
 	})
 	command.RunE = a.connected(func(ctx context.Context, host *client.Conn, args []string) error {
@@ -190,6 +192,9 @@ func (a *app) printApproved(v approvalView, grant *operatorv1.Grant) error {
 		}{v, made})
 	}
 	var paths []string
+	if v.Command != "" {
+		paths = append(paths, inert.Cut(v.Command, 200))
+	}
 	for _, path := range v.Paths {
 		paths = append(paths, path.Path)
 	}

@@ -36,7 +36,6 @@ func (a *app) doctor() *cobra.Command {
 		Use: "doctor", Short: "Check the installation, and list what is not enforced", Args: cobra.NoArgs,
 		RunE: a.local(func(ctx context.Context, _ []string) error {
 			findings := slices.Concat(a.examineFiles(), a.examineHost(ctx), []finding{
-				{"note", "confinement", "providers run unconfined, as your user; add only providers whose code you trust"},
 				{"note", "self-approval", "an agent that has its own shell as your user can approve its own calls; switch that shell off"},
 			})
 			err := table.Listing[finding]{Header: "LEVEL CHECK FINDING", Cells: func(f finding) []string {
@@ -75,7 +74,7 @@ func (a *app) examineFiles() []finding {
 func (a *app) examineHost(ctx context.Context) []finding {
 	host, err := client.Dial(ctx, string(a.launcher.Home))
 	if err != nil {
-		return []finding{{"note", "host", err.Error()}}
+		return []finding{{"note", "host", err.Error()}, {"note", "sandbox", "only a running host can say how well this machine confines"}}
 	}
 	defer host.Close()
 	s, err := fetchStatus(ctx, host)
@@ -89,6 +88,7 @@ func (a *app) examineHost(ctx context.Context) []finding {
 	for _, problem := range s.Problems {
 		findings = append(findings, finding{"problem", "host", problem})
 	}
+	findings = append(findings, examineSandbox(s.Confinement)...)
 	for _, doubt := range s.Policy.Doubts {
 		findings = append(findings, finding{"note", "policy", doubt})
 	}
@@ -105,6 +105,30 @@ func (a *app) examineHost(ctx context.Context) []finding {
 			err = fmt.Errorf("%w; restore it, or run agent-core workspace remove", err)
 		}
 		findings = append(findings, verdict("workspace", err, "%s", dir))
+	}
+	return findings
+}
+
+func examineSandbox(c confinementView) []finding {
+	findings := []finding{{"ok", "sandbox", fmt.Sprintf("full: namespaces, a private root, Landlock (ABI %d) and seccomp", c.LandlockABI)}}
+	note := func(check, format string, args ...any) {
+		findings = append(findings, finding{"note", check, fmt.Sprintf(format, args...)})
+	}
+	if c.Cause != "" {
+		findings = nil
+		note("sandbox", "the tier is %s, since %s", c.Tier, c.Cause)
+	}
+	if c.Remedy != "" {
+		note("sandbox", "for the full tier, run this and then agent-core restart: %s", c.Remedy)
+	}
+	if !c.RunsCommands {
+		note("sandbox", "commands, and providers that are not ours, are switched off; to accept what follows for them, start with: agent-core up --accept %s", c.Tier)
+	}
+	for _, gap := range c.Gaps {
+		note("not-enforced", "%s", gap)
+	}
+	for _, exception := range c.Exceptions {
+		note("sandbox", "every command may %s", exception)
 	}
 	return findings
 }

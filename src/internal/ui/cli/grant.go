@@ -14,25 +14,28 @@ import (
 )
 
 type grantView struct {
-	ID          string    `json:"id"`
-	Client      string    `json:"client"`
-	Tool        string    `json:"tool"`
-	Directories []string  `json:"directories"`
-	Hosts       []string  `json:"hosts"`
-	Methods     []string  `json:"methods"`
-	Secret      string    `json:"secret"`
-	Command     string    `json:"command"`
-	Rules       []string  `json:"rules"`
-	Approval    string    `json:"approval"`
-	GrantedBy   string    `json:"granted_by"`
-	Expires     time.Time `json:"expires"`
-	Uses        int64     `json:"uses"`
+	ID            string    `json:"id"`
+	Client        string    `json:"client"`
+	Tool          string    `json:"tool"`
+	Directories   []string  `json:"directories"`
+	Hosts         []string  `json:"hosts"`
+	Methods       []string  `json:"methods"`
+	Secret        string    `json:"secret"`
+	Command       string    `json:"command"`
+	Rules         []string  `json:"rules"`
+	Approval      string    `json:"approval"`
+	GrantedBy     string    `json:"granted_by"`
+	Expires       time.Time `json:"expires"`
+	Uses          int64     `json:"uses"`
+	Program       string    `json:"program"`
+	MoreArguments bool      `json:"more_arguments"`
 }
 
 func viewGrant(g *operatorv1.Grant) grantView {
 	return grantView{
 		g.GetId(), g.GetClient(), g.GetTool(), listed(g.GetDirectories()), listed(g.GetHosts()), listed(g.GetMethods()), g.GetSecret(),
 		g.GetCommand(), listed(g.GetRules()), g.GetApproval(), g.GetGrantedBy(), g.GetExpires().AsTime(), g.GetUses(),
+		g.GetProgram(), g.GetMoreArguments(),
 	}
 }
 
@@ -47,8 +50,10 @@ func (g grantView) scope() string {
 	if g.Secret != "" {
 		parts = append(parts, "with the secret "+g.Secret)
 	}
-	if g.Command != "" {
-		parts = append(parts, "the command "+g.Command)
+	if g.MoreArguments {
+		parts = append(parts, "commands that start with "+g.Command+" ("+g.Program+")")
+	} else if g.Command != "" {
+		parts = append(parts, "exactly the command "+g.Command+" ("+g.Program+")")
 	}
 	if len(parts) == 0 {
 		parts = []string{"any arguments"}

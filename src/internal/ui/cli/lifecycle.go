@@ -5,14 +5,16 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/host/config"
 	"github.com/agent-core-system/agent-core-system/src/sdk/operatorv1"
 )
 
 func (a *app) up() *cobra.Command {
-	var workspace, listen string
+	var workspace, listen, accept string
 	var detach bool
 	command := &cobra.Command{
 		Use: "up", Short: "Run the host, making its home if that is new", Args: cobra.NoArgs,
@@ -27,6 +29,12 @@ If no workspace is registered yet, the current directory becomes one, unless it 
 			if listen != "" {
 				flags = append(flags, "-listen", listen)
 			}
+			if accept != "" {
+				if err := config.CheckTier(accept); err != nil {
+					return usage("--accept: %v", err)
+				}
+				flags = append(flags, "-accept", accept)
+			}
 			if !detach {
 				return a.launcher.Become(ctx, append(flags, "-welcome")...)
 			}
@@ -38,6 +46,7 @@ If no workspace is registered yet, the current directory becomes one, unless it 
 	}
 	command.Flags().StringVar(&workspace, "workspace", "", "register this `directory` as a workspace")
 	command.Flags().StringVar(&listen, "listen", "", "`address` of MCP over HTTP (default 127.0.0.1:7420, or mcp.listen)")
+	command.Flags().StringVar(&accept, "accept", "", "from now on, run commands in this `tier` of confinement or better: full, namespaces, landlock or none")
 	command.Flags().BoolVarP(&detach, "detach", "d", false, "run in the background, and return once the host is ready")
 	_ = command.MarkFlagDirname("workspace")
 	return command
@@ -75,6 +84,9 @@ func (a *app) sayUp(status *operatorv1.Status) {
 	a.say("The host is %s (pid %d).", status.GetState(), status.GetPid())
 	for _, problem := range status.GetProblems() {
 		a.say("  %s", problem)
+	}
+	for line := range strings.Lines(status.GetConfinement().GetAdvice()) {
+		a.say("%s", strings.TrimSuffix(line, "\n"))
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,7 +48,7 @@ func (p providerView) emitted() int {
 var providerListing = table.Listing[providerView]{
 	Header: "PROVIDER STATE GENERATION TRUST CONFINEMENT TOOLS", Empty: "No providers.",
 	Cells: func(p providerView) []string {
-		return []string{p.ID, p.State, fmt.Sprint(p.Generation), p.Trust, p.Confinement, fmt.Sprintf("%d of %d", p.emitted(), len(p.Tools))}
+		return []string{p.ID, p.State, fmt.Sprint(p.Generation), p.Trust, cmp.Or(p.Confinement, "-"), fmt.Sprintf("%d of %d", p.emitted(), len(p.Tools))}
 	},
 }
 

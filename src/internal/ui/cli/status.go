@@ -14,20 +14,37 @@ import (
 )
 
 type statusView struct {
-	State            string         `json:"state"`
-	Version          string         `json:"version"`
-	PID              int32          `json:"pid"`
-	Started          time.Time      `json:"started"`
-	Home             string         `json:"home"`
-	RuntimeDir       string         `json:"runtime_dir"`
-	MCPURL           string         `json:"mcp_url"`
-	Problems         []string       `json:"problems"`
-	Policy           policyView     `json:"policy"`
-	Workspaces       []string       `json:"workspaces"`
-	Providers        []providerView `json:"providers"`
-	PendingApprovals uint32         `json:"pending_approvals"`
-	CallsInFlight    uint32         `json:"calls_in_flight"`
-	AuditRecords     int64          `json:"audit_records"`
+	State            string          `json:"state"`
+	Version          string          `json:"version"`
+	PID              int32           `json:"pid"`
+	Started          time.Time       `json:"started"`
+	Home             string          `json:"home"`
+	RuntimeDir       string          `json:"runtime_dir"`
+	MCPURL           string          `json:"mcp_url"`
+	Problems         []string        `json:"problems"`
+	Policy           policyView      `json:"policy"`
+	Workspaces       []string        `json:"workspaces"`
+	Providers        []providerView  `json:"providers"`
+	PendingApprovals uint32          `json:"pending_approvals"`
+	CallsInFlight    uint32          `json:"calls_in_flight"`
+	AuditRecords     int64           `json:"audit_records"`
+	Confinement      confinementView `json:"confinement"`
+}
+
+type confinementView struct {
+	Tier        string `json:"tier"`
+	Accepted    string `json:"accepted"`
+	LandlockABI uint32 `json:"landlock_abi"`
+	Cause       string `json:"cause,omitempty"`
+	Remedy      string `json:"remedy,omitempty"`
+	// RunsCommands is false if the tier is weaker than the one accepted.
+	RunsCommands bool     `json:"runs_commands"`
+	Gaps         []string `json:"gaps"`
+	Exceptions   []string `json:"exceptions"`
+}
+
+func viewConfinement(c *operatorv1.Confinement) confinementView {
+	return confinementView{c.GetTier(), c.GetAccepted(), c.GetLandlockAbi(), c.GetCause(), c.GetRemedy(), c.GetAdvice() == "", listed(c.GetGaps()), listed(c.GetExceptions())}
 }
 
 type policyView struct {
@@ -48,6 +65,7 @@ func fetchStatus(ctx context.Context, host *client.Conn) (statusView, error) {
 		Policy:     policyView{s.GetPolicy().GetDigest(), s.GetPolicy().GetRules(), s.GetPolicy().GetError(), listed(s.GetPolicy().GetDoubts())},
 		Workspaces: []string{}, Providers: []providerView{},
 		PendingApprovals: s.GetPendingApprovals(), CallsInFlight: s.GetCallsInFlight(), AuditRecords: s.GetAuditRecords(),
+		Confinement: viewConfinement(s.GetConfinement()),
 	}
 	for _, p := range s.GetProviders() {
 		view.Providers = append(view.Providers, viewProvider(p))
@@ -88,6 +106,14 @@ func (a *app) printStatus(s statusView) error {
 	fields = append(fields, "host", fmt.Sprintf("version %s, pid %d, since %s", s.Version, s.PID, clock(s.Started)), "home", s.Home, "MCP", s.MCPURL)
 	for _, dir := range s.Workspaces {
 		fields = append(fields, "workspace", dir)
+	}
+	tier := s.Confinement.Tier
+	if !s.Confinement.RunsCommands {
+		tier += "; commands are switched off (see agent-core doctor)"
+	}
+	fields = append(fields, "sandbox", tier)
+	for _, exception := range s.Confinement.Exceptions {
+		fields = append(fields, "commands may", exception)
 	}
 	fields = append(fields, "policy", count(s.Policy.Rules, "rule"))
 	for _, doubt := range s.Policy.Doubts {

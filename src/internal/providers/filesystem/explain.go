@@ -3,8 +3,6 @@ package filesystem
 import (
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -12,57 +10,6 @@ import (
 
 	"github.com/agent-core-system/agent-core-system/src/sdk/provider"
 )
-
-func openDir(path string) (*os.File, error) {
-	return provider.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-}
-
-// openRegular refuses devices and pipes, which could block or never end.
-func openRegular(path string) (*os.File, fs.FileInfo, error) {
-	file, err := provider.OpenFile(path, os.O_RDONLY, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-	case info.IsDir():
-		err = unix.EISDIR
-	case !info.Mode().IsRegular():
-		err = errSpecial
-	default:
-		return file, info, nil
-	}
-	_ = file.Close()
-	return nil, nil, err
-}
-
-// makeDirs opens a directory, first making whatever of it is missing.
-func makeDirs(path string) (*os.File, error) {
-	dir, err := openDir(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return dir, err
-	}
-	parent, err := makeDirs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	defer parent.Close()
-	if err := unix.Mkdirat(fd(parent), filepath.Base(path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	_ = parent.Sync()
-	return openDir(path)
-}
-
-func fd(file *os.File) int { return int(file.Fd()) }
-
-func lstatAt(dir *os.File, name string) (stat unix.Stat_t, err error) {
-	err = unix.Fstatat(fd(dir), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	return stat, err
-}
-
-var errSpecial = errors.New("not a regular file")
 
 // explain gives a system error a code and a next step.
 func explain(call *provider.Call, path string, err error) error {
@@ -82,7 +29,7 @@ func explain(call *provider.Call, path string, err error) error {
 		{unix.EISDIR, "is_directory", "is a directory; use filesystem_list, or name a file in it"},
 		{unix.ENOTDIR, "not_directory", "is not a directory, or lies below something that is not; check the path"},
 		{unix.ELOOP, "path_changed", "now leads through a symlink that was not there when it was judged; nothing was done, so make the call again"},
-		{errSpecial, "not_regular", "is a device, pipe or socket; only regular files can be used"},
+		{unix.E2BIG, "too_large", "holds too many entries to list; name a file in it"},
 		{unix.ENXIO, "not_regular", "is a device, pipe or socket; only regular files can be used"},
 		{unix.ENAMETOOLONG, "invalid_arguments", "has too long a name; use a shorter one"},
 		{unix.EXDEV, "cross_device", "is on another filesystem; write it there and delete the original"},

@@ -1,0 +1,4 @@
+// Command restrict has nothing to take away on macOS.
+package main
+
+func main() {}
