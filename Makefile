@@ -62,15 +62,15 @@ src/e2e/clients/node_modules/.package-lock.json: src/e2e/clients/package-lock.js
 
 clients: src/e2e/clients/node_modules/.package-lock.json
 
-integration: clients ## Run the tests that need other programs (Node 22, git, strace)
+integration: clients ## Run the tests that need other programs (Node, git, curl, Python, strace)
 	$(WITH_NODE) cd src/e2e/clients && npm run --silent check
 	$(WITH_NODE) go test -count=1 -tags integration -run 'TestJourney|TestWith' ./src/e2e
 
 journey: clients ## Run one story, as in make journey J=first-call
 	@test -f src/e2e/testdata/journeys/$(J).txtar || { echo 'There is no journey $(J); see src/e2e/testdata/journeys.' >&2; exit 2; }
-	$(WITH_NODE) go test -count=1 -v -tags integration -run '^TestJourney$$/^$(J)$$' ./src/e2e
+	$(WITH_NODE) go test -count=1 -v -tags integration -run '^TestJourney/^$(J)$$' ./src/e2e
 
-bench: build ## Measure start-up, and reads beside a minimal echo server
+bench: build ## Measure start-up, memory, reads and sandboxed commands
 	go run ./src/e2e/bench -bin bin
 
 dist: ## Pack this platform's build, or that of GOOS and GOARCH, in bin/dist

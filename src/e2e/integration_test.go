@@ -22,18 +22,23 @@ func need(t *testing.T, program string) {
 	}
 }
 
-func TestJourney(t *testing.T) {
-	need(t, "node")
+func TestJourney(t *testing.T) { runJourneys(t, "*", os.Geteuid()) }
+
+func runJourneys(t *testing.T, glob string, uid int) {
+	t.Helper()
+	for _, program := range []string{"node", "git", "curl"} {
+		need(t, program)
+	}
 	clients, err := filepath.Abs("clients")
 	if err != nil {
 		t.Fatal(err)
 	}
-	runScripts(t, "testdata/journeys", "CLIENTS="+clients)
+	runScripts(t, "testdata/journeys/"+glob, "CLIENTS="+clients, fmt.Sprint("HOST_UID=", uid))
 }
 
 func TestWithGit(t *testing.T) {
 	need(t, "git")
-	runScripts(t, "testdata/git", "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
+	runScripts(t, "testdata/git/*", "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 }
 
 // The kernel's own account of invariant 3.

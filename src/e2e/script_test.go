@@ -21,13 +21,18 @@ import (
 // patience bounds a wait for something that should happen at once.
 const patience = 30 * time.Second
 
-func TestScript(t *testing.T) { runScripts(t, "testdata/scripts") }
+var commands = map[string]func(*testscript.TestScript, bool, []string){
+	"await": await, "capture": capture, "exits": exits, "signal": sendSignal, "gone": gone, "marked": marked,
+}
+
+func TestScript(t *testing.T) { runScripts(t, "testdata/scripts/*") }
 
 // runScripts starts each script in $WS, with a home of its own in $AGENT_CORE_HOME.
-func runScripts(t *testing.T, dir string, env ...string) {
+func runScripts(t *testing.T, glob string, env ...string) {
 	t.Helper()
+	files, _ := filepath.Glob(glob + ".txtar")
 	testscript.Run(t, testscript.Params{
-		Dir: dir, RequireExplicitExec: true,
+		Files: files, Cmds: commands, RequireExplicitExec: true,
 		Setup: func(e *testscript.Env) error {
 			home := filepath.Join(e.WorkDir, "home")
 			e.Cd = filepath.Join(e.WorkDir, "ws")
@@ -35,7 +40,6 @@ func runScripts(t *testing.T, dir string, env ...string) {
 			e.Defer(func() { stopHost(e.Vars) })
 			return errors.Join(os.MkdirAll(e.Cd, 0o700), furnish(home))
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "exits": exits, "signal": sendSignal, "gone": gone, "marked": marked},
 	})
 }
 
@@ -81,9 +85,9 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// capture NAME PATTERN sets a variable to the pattern's group in the last stdout.
+// capture NAME PATTERN [FILE] sets a variable to the pattern's group in the last stdout, or the file.
 func capture(ts *testscript.TestScript, _ bool, args []string) {
-	match := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	match := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile(append(args, "stdout")[2]))
 	if match == nil {
 		ts.Fatalf("no match for %s", args[1])
 	}

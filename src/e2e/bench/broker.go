@@ -60,27 +60,36 @@ func measureStart(ctx context.Context) error {
 	return nil
 }
 
-func startBroker(ctx context.Context) (t target, stop func(), err error) {
+// broker is a running host, and a read through it.
+type broker struct {
+	target
+	root string
+	pid  int32
+}
+
+func startBroker(ctx context.Context) (_ *broker, stop func(), err error) {
 	root, err := os.MkdirTemp("", "bench")
 	if err != nil {
-		return t, nil, err
+		return nil, nil, err
 	}
 	stopHost, err := up(ctx, root)
 	if err != nil {
-		return t, nil, errors.Join(err, os.RemoveAll(root))
+		return nil, nil, errors.Join(err, os.RemoveAll(root))
 	}
 	stop = func() { stopHost(); _ = os.RemoveAll(root) }
 	host, err := client.Dial(ctx, root+"/home")
 	if err != nil {
 		stop()
-		return t, nil, err
+		return nil, nil, err
 	}
 	defer host.Close()
 	status, statusErr := host.GetStatus(ctx, &operatorv1.GetStatusRequest{})
 	added, addErr := host.AddClient(ctx, &operatorv1.AddClientRequest{Name: "bench"})
-	if err := errors.Join(statusErr, addErr, os.WriteFile(root+"/ws/file.txt", []byte(payload), 0o600)); err != nil {
+	const permit = `permit(principal, action == Action::"exec_run", resource);`
+	if err := errors.Join(statusErr, addErr, os.WriteFile(root+"/ws/file.txt", []byte(payload), 0o600), os.WriteFile(root+"/home/policy/exec.cedar", []byte(permit), 0o600)); err != nil {
 		stop()
-		return t, nil, err
+		return nil, nil, err
 	}
-	return target{status.GetMcpUrl(), added.GetToken(), `{"name":"filesystem_read_file","arguments":{"path":"file.txt"}}`}, stop, nil
+	read := target{status.GetMcpUrl(), added.GetToken(), `{"name":"filesystem_read_file","arguments":{"path":"file.txt"}}`, payload}
+	return &broker{read, root, status.GetPid()}, stop, nil
 }

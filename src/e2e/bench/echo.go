@@ -52,6 +52,6 @@ func startEcho(ctx context.Context) (t target, stop func(), err error) {
 		return t, nil, err
 	}
 	url, err := bufio.NewReader(out).ReadString('\n')
-	t = target{url: strings.TrimSpace(url), params: `{"name":"echo","arguments":{"text":"` + payload + `"}}`}
+	t = target{url: strings.TrimSpace(url), params: `{"name":"echo","arguments":{"text":"` + payload + `"}}`, reply: payload}
 	return t, func() { _, _ = in.Close(), cmd.Wait() }, err
 }

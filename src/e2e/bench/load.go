@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// target is an MCP URL, and the params of a call that returns the payload.
-type target struct{ url, token, params string }
+// target is an MCP URL, the params of a call, and the text that it must return.
+type target struct{ url, token, params, reply string }
 
 // sample is calls a second, and latencies in microseconds.
 type sample struct{ rate, p50, p99 float64 }
@@ -24,11 +24,11 @@ type sample struct{ rate, p50, p99 float64 }
 func load(ctx context.Context, t target, clients int, length time.Duration) (sample, error) {
 	sessions := make([]*session, clients)
 	for i := range sessions {
-		sessions[i] = &session{target: t, transport: &http.Transport{DisableCompression: true}}
-		defer sessions[i].transport.CloseIdleConnections()
-		if err := sessions[i].initialize(ctx); err != nil {
+		var err error
+		if sessions[i], err = newSession(ctx, t); err != nil {
 			return sample{}, err
 		}
+		defer sessions[i].transport.CloseIdleConnections()
 	}
 	latencies, errs := make([][]float64, clients), make([]error, clients)
 	var running sync.WaitGroup
@@ -53,12 +53,13 @@ type session struct {
 	id        string
 }
 
-func (s *session) initialize(ctx context.Context) error {
+func newSession(ctx context.Context, t target) (*session, error) {
+	s := &session{target: t, transport: &http.Transport{DisableCompression: true}}
 	_, err := s.post(ctx, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`)
 	if err == nil {
 		_, err = s.post(ctx, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	}
-	return err
+	return s, err
 }
 
 func (s *session) call(ctx context.Context, id int) error {
@@ -73,7 +74,7 @@ func (s *session) call(ctx context.Context, id int) error {
 		ID     int
 		Result struct{ Content []struct{ Text string } }
 	}
-	if json.Unmarshal(body, &reply) != nil || reply.ID != id || len(reply.Result.Content) != 1 || reply.Result.Content[0].Text != payload {
+	if json.Unmarshal(body, &reply) != nil || reply.ID != id || len(reply.Result.Content) != 1 || reply.Result.Content[0].Text != s.reply {
 		return fmt.Errorf("%s gave a wrong reply: %.300s", s.url, body)
 	}
 	return nil

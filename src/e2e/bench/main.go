@@ -1,5 +1,6 @@
-// Command bench measures how soon the host is ready, and how fast a permitted
-// read is beside a minimal echo server, in the same run. It checks every reply.
+// Command bench measures how soon the host is ready, how much memory it takes, a
+// permitted read beside a minimal echo server, and a command beside the same
+// command alone, all in one run. It checks every reply.
 package main
 
 import (
@@ -46,6 +47,18 @@ func measure(ctx context.Context) error {
 		return err
 	}
 	defer stopBroker()
+	measureMemory("after its start", broker)
+	if err := measureReads(ctx, broker.target); err != nil {
+		return err
+	}
+	if err := measureCommand(ctx, broker); err != nil {
+		return err
+	}
+	measureMemory("after all that", broker)
+	return nil
+}
+
+func measureReads(ctx context.Context, broker target) error {
 	direct, stopEcho, err := startEcho(ctx)
 	if err != nil {
 		return err

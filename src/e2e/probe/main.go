@@ -131,4 +131,10 @@ func operate(ctx context.Context, _ *provider.Call, a args) (provider.Result, er
 	return provider.Text("reached"), err
 }
 
-func main() { provider.Serve(provider.Provider{Operations: operations(""), Updates: updates}) }
+func main() {
+	if len(os.Args) > 1 {
+		command(os.Args[1:])
+		return
+	}
+	provider.Serve(provider.Provider{Operations: operations(""), Updates: updates})
+}

@@ -165,6 +165,7 @@ func (h *host) serve(ctx context.Context) (restart bool) {
 	look, sweep := time.NewTicker(time.Second), time.NewTicker(time.Minute)
 	defer look.Stop()
 	defer sweep.Stop()
+	var idle idleness
 	for {
 		changed := h.changed.Next()
 		h.assess()
@@ -176,6 +177,7 @@ func (h *host) serve(ctx context.Context) (restart bool) {
 		case <-changed:
 		case <-look.C:
 			h.probeLog()
+			idle.look(h.parts.Log.Size())
 		case <-sweep.C:
 			if err := h.parts.Desk.Sweep(ctx); err != nil && ctx.Err() == nil {
 				h.logger.Warn("old approvals could not be cleared", "error", err)

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/egress"
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/guard"
@@ -56,6 +57,7 @@ type Runner struct {
 	// system and granted are what every command sees, and path the part of Path in that.
 	system, granted []*substratev1.Mount
 	path            []string
+	identity        func() string
 }
 
 // New refuses a grant that would show agent-core's own files. Grants are resolved
@@ -66,7 +68,7 @@ func New(settings Settings, launcher Launcher, e *egress.Egress, workspaces *wor
 	if err := cmp.Or(r.grant("exec.read", substratev1.Mount_KIND_READ, settings.Read), r.grant("exec.write", substratev1.Mount_KIND_WRITE, settings.Write)); err != nil {
 		return nil, err
 	}
-	r.path = r.visiblePath()
+	r.path, r.identity = r.visiblePath(), sync.OnceValue(r.operatorIdentity)
 	_ = os.RemoveAll(r.scratchDir()) // what a host that was killed left behind
 	return r, nil
 }
@@ -80,8 +82,10 @@ type launch struct {
 	env      map[string]string
 	// scratch stands in for a private root, where there is none.
 	scratch  string
-	searched []searched
-	cleanUp  []func()
+	searched []*guard.Checkout
+	// blanked is the masked files that can be read, by their paths in their checkouts.
+	blanked []string
+	cleanUp []func()
 }
 
 // Start implements broker.Commands.
@@ -151,14 +155,14 @@ func (l *launch) end(ctx context.Context, exit *substratev1.Exited) broker.Endin
 	switch {
 	case exit == nil:
 		ending.Stopped = call.Errorf(call.OutcomeUnknown, "rpcplugind ended, and the command with it; check what it did before you repeat it")
+	case exit.GetLimit() == sandbox.LimitMounts:
+		ending.Stopped = call.Errorf(call.Conflict, "a guarded file, such as .env or git's config, was replaced from outside, which took its cover away, so the command was killed; check what it did, and run it again")
 	case exit.GetLimit() == sandbox.LimitMemory:
 		ending.Stopped = call.Errorf(call.LimitExceeded, "the command used over %d MiB of memory, and was killed; do less at once, or ask the user to raise exec.max_memory_mb", l.settings.MaxMemory>>20)
 	case exit.GetLimit() == sandbox.LimitProcesses:
 		ending.Stopped = call.Errorf(call.LimitExceeded, "the command had over %d processes and threads, and was killed; do less at once, or ask the user to raise exec.max_processes", l.settings.MaxProcesses)
 	}
-	for _, s := range l.searched {
-		ending.Changes = append(ending.Changes, l.finder.SetAside(ctx, s.root, s.start, s.files)...)
-	}
+	ending.Changes = l.finder.SetAside(ctx, l.searched)
 	if masked := l.masked(); ending.Status != 0 && ending.Stopped == nil && len(masked) > 0 {
 		ending.Notes = append(ending.Notes, fmt.Sprintf("in case it matters, the sandbox masks %s (the user can change that with exec.unmask)", masked))
 	}

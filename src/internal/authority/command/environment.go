@@ -20,7 +20,7 @@ func (l *launch) plainEnvironment() {
 	}
 	if !l.isolated {
 		// Under Landlock alone a file is refused, not absent, which git takes for a fault.
-		maps.Copy(l.env, map[string]string{"HOME": l.scratch + "/home", "TMPDIR": l.scratch + "/tmp", "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"})
+		maps.Copy(l.env, map[string]string{"HOME": l.scratch + "/home", "TMPDIR": l.scratch + "/tmp", "GIT_ATTR_NOSYSTEM": "1"})
 	}
 	maps.Copy(l.env, l.settings.Env)
 }

@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/guard"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
@@ -26,27 +27,27 @@ var systemPaths = []string{
 }
 
 // ownPaths is what a sandbox makes for itself, and no grant may cover.
-var ownPaths = []string{"/etc/hosts", "/tmp/.", "/dev/null", "/proc/self", caFile}
+var ownPaths = []string{"/etc/hosts", "/tmp/.", "/dev/null", "/proc/self", caFile, gitConfig}
 
 func (r *Runner) grant(key string, kind substratev1.Mount_Kind, paths []string) error {
 	for _, path := range paths {
-		real, err := filepath.EvalSymlinks(path)
+		resolved, err := filepath.EvalSymlinks(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // doctor says so
 		} else if err != nil {
 			return fmt.Errorf("%s: %w; fix it, or take it out", key, err)
 		}
-		if hidden, found := r.workspaces.Exposes(real); found {
+		if hidden, found := r.workspaces.Exposes(resolved); found {
 			return fmt.Errorf("%s: %s overlaps agent-core's own directory %s; name only the directories that commands need", key, path, hidden)
 		}
-		if workspace.Within(real, "/proc") || workspace.Within(real, "/dev") || slices.ContainsFunc(ownPaths, func(own string) bool { return workspace.Within(own, real) }) {
+		if workspace.Within(resolved, "/proc") || workspace.Within(resolved, "/dev") || slices.ContainsFunc(ownPaths, func(own string) bool { return workspace.Within(own, resolved) }) {
 			return fmt.Errorf("%s: a sandbox has its own %s; name only the files or directories that commands need", key, path)
 		}
 		// Programs know it by the name that the operator wrote.
-		if path != real && !shows(r.system, path) && !shows(r.granted, path) {
-			r.granted = append(r.granted, sandbox.Mount(kind, real, path))
+		if path != resolved && !shows(r.system, path) && !shows(r.granted, path) {
+			r.granted = append(r.granted, sandbox.Mount(kind, resolved, path))
 		}
-		r.granted = append(r.granted, sandbox.Mount(kind, real, real))
+		r.granted = append(r.granted, sandbox.Mount(kind, resolved, resolved))
 	}
 	return nil
 }
@@ -58,7 +59,7 @@ func (r *Runner) Exceptions() (exceptions []string) {
 		if slices.Contains(r.settings.Write, path) {
 			exception = "write " + path
 		}
-		if real, _ := filepath.EvalSymlinks(path); !shows(r.granted, real) {
+		if resolved, _ := filepath.EvalSymlinks(path); !shows(r.granted, resolved) {
 			exception += " (not found when the host started)"
 		}
 		exceptions = append(exceptions, exception)
@@ -79,14 +80,14 @@ func (l *launch) planFiles(ctx context.Context) error {
 			own = append(own, proto.CloneOf(m))
 		}
 	}
-	checkouts := []searched{{root: l.Place.Root}}
+	checkouts := []*guard.Checkout{{Root: l.Place.Root}}
 	// A linked worktree keeps its history in the main one.
 	if info, _ := os.Lstat(l.Place.Path + "/.git"); l.Place.Root != l.Place.Path && info != nil && info.IsDir() {
-		checkouts = append(checkouts, searched{root: l.Place.Path, start: "/.git"})
+		checkouts = append(checkouts, &guard.Checkout{Root: l.Place.Path, Start: "/.git"})
 	}
 	var covers []*substratev1.Mount
 	for _, checkout := range checkouts {
-		mount := sandbox.Mount(substratev1.Mount_KIND_WRITE, checkout.root+checkout.start, checkout.root+checkout.start)
+		mount := sandbox.Mount(substratev1.Mount_KIND_WRITE, checkout.Root+checkout.Start, checkout.Root+checkout.Start)
 		if own = append(own, mount); l.isolated {
 			guards, err := l.guard(ctx, checkout, mount)
 			if err != nil {
@@ -95,11 +96,11 @@ func (l *launch) planFiles(ctx context.Context) error {
 			covers = append(covers, guards...)
 		}
 	}
-	mounts := slices.Concat(l.system, l.identity(), own)
+	mounts := slices.Concat(l.system, l.machine(), own)
 	slices.SortStableFunc(mounts, func(a, b *substratev1.Mount) int { return cmp.Compare(len(a.GetTarget()), len(b.GetTarget())) })
-	covers = append(covers, l.hide(mounts)...)
+	covers = sandbox.Cover(mounts, append(covers, l.hide()...))
 	pin(mounts, covers)
-	l.spec.Mounts = append(mounts, covers...)
+	l.spec.Mounts = slices.Concat(mounts, covers)
 	if l.isolated {
 		return nil
 	}
@@ -109,6 +110,9 @@ func (l *launch) planFiles(ctx context.Context) error {
 // caches keeps downloads and build results from one call to the next.
 func (l *launch) caches() (mounts []*substratev1.Mount, err error) {
 	for _, path := range l.settings.Caches {
+		if shows(l.granted, path) || workspace.Within(path, l.Place.Root) {
+			continue // the operator means their own
+		}
 		dir := filepath.Join(l.settings.CacheDir, l.Place.ID, url.PathEscape(path))
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
@@ -118,8 +122,8 @@ func (l *launch) caches() (mounts []*substratev1.Mount, err error) {
 	return mounts, nil
 }
 
-// identity is the machine that a command believes it is on.
-func (l *launch) identity() []*substratev1.Mount {
+// machine is the one that a command believes it is on.
+func (l *launch) machine() []*substratev1.Mount {
 	uid, gid := sandbox.Identity()
 	file := func(name, format string, args ...any) *substratev1.Mount {
 		return sandbox.Mount(substratev1.Mount_KIND_FILE, fmt.Sprintf(format, args...), name)
@@ -138,7 +142,7 @@ func (l *launch) identity() []*substratev1.Mount {
 }
 
 // hide covers agent-core's own files, and other workspaces that no grant names.
-func (l *launch) hide(mounts []*substratev1.Mount) []*substratev1.Mount {
+func (l *launch) hide() []*substratev1.Mount {
 	guarded := l.workspaces.Guarded()
 	hidden := slices.Clone(guarded.Hidden)
 	for _, w := range l.workspaces.List() {
@@ -146,7 +150,17 @@ func (l *launch) hide(mounts []*substratev1.Mount) []*substratev1.Mount {
 			hidden = append(hidden, w.Path)
 		}
 	}
-	return append(sandbox.Cover(mounts, substratev1.Mount_KIND_READ_ONLY, guarded.ReadOnly), sandbox.Cover(mounts, substratev1.Mount_KIND_UNREADABLE, hidden)...)
+	return append(sandbox.Covers(substratev1.Mount_KIND_READ_ONLY, guarded.ReadOnly...), sandbox.Covers(substratev1.Mount_KIND_UNREADABLE, hidden...)...)
+}
+
+// provide gives the command a file, at that path if it has a root of its own.
+func (l *launch) provide(path, content string) (string, error) {
+	if l.isolated {
+		l.spec.Mounts = append(l.spec.Mounts, sandbox.Mount(substratev1.Mount_KIND_FILE, content, path))
+		return path, nil
+	}
+	path = filepath.Join(l.scratch, filepath.Base(path))
+	return path, os.WriteFile(path, []byte(content), 0o600)
 }
 
 // makeScratch gives a command with no private root a home and a temporary

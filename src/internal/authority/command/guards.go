@@ -17,47 +17,37 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 )
 
-// searched is a part of a checkout, and what was guarded in it before the command ran.
-type searched struct {
-	root, start string
-	files       []guard.File
-}
+// maxBlank bounds a masked file that keeps its size.
+const maxBlank = 256 << 10
 
-// guard returns the mounts that cover the guarded files of a checkout.
-func (l *launch) guard(ctx context.Context, s searched, checkout *substratev1.Mount) (covers []*substratev1.Mount, err error) {
-	if s.files, err = l.finder.Find(ctx, s.root, s.start); err != nil {
+// guard returns covers for the guarded files of a checkout.
+func (l *launch) guard(ctx context.Context, c *guard.Checkout, mount *substratev1.Mount) (covers []*substratev1.Mount, err error) {
+	if err := l.finder.Find(ctx, c); err != nil {
 		return nil, err
 	}
-	l.searched = append(l.searched, s)
-	tracked := sync.OnceValue(func() func(guard.File) bool { return guard.Tracked(l.Place.Path) })
-	for _, file := range s.files {
-		path, kind := s.root+file.Path, substratev1.Mount_KIND_READ_ONLY
+	l.searched = append(l.searched, c)
+	// Such a filter would take precedence over ours, and git would commit a blank.
+	filtered := sync.OnceValue(c.HasOwnFilter)
+	for _, file := range c.Files {
+		cover := sandbox.Mount(substratev1.Mount_KIND_UNREADABLE, c.Root+file.Path, "")
 		switch {
+		case file.Type == fs.ModeSymlink:
+			mount.Pins = append(mount.Pins, []byte(file.Path[len(c.Start):]))
+			continue
 		case file.Type == fs.ModeSocket && l.spec.GetConfinement().GetLandlockAbi() >= sandbox.ABISockets:
 			continue
-		case file.Opaque || file.Type == fs.ModeSocket:
-			kind = substratev1.Mount_KIND_UNREADABLE
-		case file.Secret && tracked()(file):
-			kind = substratev1.Mount_KIND_UNREADABLE // git would commit an empty one
 		case file.Secret:
-			kind = substratev1.Mount_KIND_EMPTY // programs that load a .env stop at an error
-		}
-		if file.Type == fs.ModeSymlink {
-			checkout.Pins = append(checkout.Pins, []byte(file.Path[len(s.start):]))
-			path, _ = filepath.EvalSymlinks(path)
-			// A link to a directory above it would cover the workspace.
-			if rest, below := sandbox.Below(path, s.root+s.start); !below || rest == "" || (file.Secret && isDir(path)) {
-				continue
+			// Programs that load a .env stop at an error, and git takes a new size for a change.
+			if info, err := os.Lstat(c.Root + file.Path); err == nil && info.Size() <= maxBlank && !info.IsDir() && !filtered() {
+				cover.Kind, cover.Size, cover.Mode = substratev1.Mount_KIND_BLANK, uint32(info.Size()), uint32(info.Mode().Perm())
+				l.blanked = append(l.blanked, file.Path)
 			}
+		case file.Runs:
+			cover.Kind = substratev1.Mount_KIND_READ_ONLY
 		}
-		covers = append(covers, sandbox.Mount(kind, path, path))
+		covers = append(covers, cover)
 	}
 	return covers, nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // pin keeps each directory above a covered file in its place. Otherwise a command
@@ -94,8 +84,8 @@ func (l *launch) masked() string {
 	const shown = 5
 	var names []string
 	for _, s := range l.searched {
-		for _, file := range s.files {
-			if file.Secret {
+		for _, file := range s.Files {
+			if file.Secret && file.Type != fs.ModeSymlink {
 				names = append(names, inert.Line(file.Path[1:]))
 			}
 		}

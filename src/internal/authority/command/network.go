@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/hostname"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
-	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 )
 
@@ -40,7 +38,9 @@ func (l *launch) planNetwork(ctx context.Context, gate broker.Gate) (serve func(
 		if err := l.connect(ctx, p); err != nil {
 			return nil, call.Errorf(call.CannotStart, "the command's proxy could not be set up (%v); call again", err)
 		}
-		l.logGitIn(standIns)
+	}
+	if err := l.planGit(standIns); err != nil {
+		return nil, call.Errorf(call.CannotStart, "the command's settings could not be written (%v); ask the user to check the disk", err)
 	}
 	return func(sockets []*os.File) {
 		defer hostlink.CloseFiles(sockets)
@@ -64,21 +64,21 @@ func (l *launch) connect(ctx context.Context, p *proxy.Proxy) error {
 	if err != nil {
 		return err
 	}
-	port, bundle := proxyPort, caFile
+	bundle, err := l.provide(caFile, string(ca))
+	if err != nil {
+		return err
+	}
+	port := proxyPort
 	if l.isolated {
 		l.spec.Ports = append([]uint32{proxyPort}, l.directPorts()...)
-		l.spec.Mounts = append(l.spec.Mounts, sandbox.Mount(substratev1.Mount_KIND_FILE, string(ca), bundle))
 	} else {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {
 			return err
 		}
 		p.ServeProxy(listener)
-		port, bundle = listener.Addr().(*net.TCPAddr).Port, l.scratch+"/ca.pem"
+		port = listener.Addr().(*net.TCPAddr).Port
 		l.spec.Ports, l.env["NODE_USE_ENV_PROXY"] = []uint32{uint32(port)}, "1"
-		if err := os.WriteFile(bundle, ca, 0o600); err != nil {
-			return err
-		}
 	}
 	for _, name := range []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO"} {
 		l.env[name] = bundle
@@ -120,26 +120,4 @@ func (l *launch) ownLoopback() string {
 			return hostname.Name(host) == name && (!l.isolated || hostname.Port(host) == "" || name == "::1")
 		})
 	}), ",")
-}
-
-// logGitIn has git offer a stand-in when one of its secret's hosts asks for a password.
-func (l *launch) logGitIn(standIns vault.StandIns) {
-	n, _ := strconv.Atoi(cmp.Or(l.env["GIT_CONFIG_COUNT"], "0"))
-	set := func(key, value string) {
-		l.env["GIT_CONFIG_KEY_"+strconv.Itoa(n)], l.env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
-		n++
-		l.env["GIT_CONFIG_COUNT"] = strconv.Itoa(n)
-	}
-	set("http.proxyAuthMethod", "basic")
-	for name, standIn := range standIns {
-		own := l.egress.SecretHosts(l.Tenant, name)
-		for _, host := range slices.Concat(own, l.Hosts) {
-			if !slices.ContainsFunc(own, func(o string) bool { return hostname.Admits(o, hostname.Name(host), hostname.Port(host)) }) {
-				continue
-			}
-			for _, scheme := range []string{"https://", "http://"} {
-				set("credential."+scheme+hostname.Bare(host)+".helper", "!f() { echo username=x-access-token; echo password="+standIn+"; }; f")
-			}
-		}
-	}
 }

@@ -57,8 +57,8 @@ func notFound(name string) error {
 		return call.Errorf(call.NotFound, `there is no program %.200q; give each argument by itself, or ask for a shell, as in ["sh", "-c", "a | b"]`, name)
 	}
 	if found, err := exec.LookPath(name); err == nil {
-		if real, err := filepath.EvalSymlinks(found); err == nil {
-			return call.Errorf(call.NotFound, "%s is at %s, which commands cannot see; the user can add its installation's directory to exec.read in agent-core.toml, and run agent-core restart", name, real)
+		if resolved, err := filepath.EvalSymlinks(found); err == nil {
+			return call.Errorf(call.NotFound, "%s is at %s, which commands cannot see; the user can add its installation's directory to exec.read in agent-core.toml, and run agent-core restart", name, resolved)
 		}
 	}
 	return call.Errorf(call.NotFound, "there is no program %.200q on the sandbox's PATH; check its name, or give its path", name)
@@ -79,9 +79,9 @@ func shows(mounts []*substratev1.Mount, path string) bool {
 // directories are among those, so that it cannot supply a "git" of its own.
 func (r *Runner) visiblePath() (path []string) {
 	for _, dir := range append(slices.Clone(r.settings.Path), "/usr/local/bin", "/usr/bin", "/bin") {
-		real, err := filepath.EvalSymlinks(dir)
-		if err == nil && filepath.IsAbs(dir) && !slices.Contains(path, real) && (shows(r.system, real) || shows(r.granted, real)) {
-			path = append(path, real)
+		resolved, err := filepath.EvalSymlinks(dir)
+		if err == nil && filepath.IsAbs(dir) && !slices.Contains(path, resolved) && (shows(r.system, resolved) || shows(r.granted, resolved)) {
+			path = append(path, resolved)
 		}
 	}
 	return path

@@ -2,6 +2,7 @@ package vault
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -27,7 +28,7 @@ func (s *stream) Read(into []byte) (int, error) {
 		s.raw, s.masked = append(s.raw, into[:n]...), append(s.masked, into[:n]...)
 		s.ready = s.mask()
 		// After any other error, what was held back is dropped.
-		if s.err == io.EOF {
+		if errors.Is(s.err, io.EOF) {
 			s.ready = len(s.raw)
 		}
 	}

@@ -34,3 +34,5 @@ func prepare(spec *substratev1.Sandbox) ([]*os.File, error) {
 func confineThread(*substratev1.Sandbox, []*os.File) error { return nil }
 
 func descendants(int) []usage { return nil }
+
+func mountChanges() (func(), error) { return nil, errors.ErrUnsupported }

@@ -60,23 +60,24 @@ func limitProcesses(spec *substratev1.Sandbox) error {
 	const reservedPIDs = 300
 	most := 2*uint64(spec.GetMaxProcesses()) + 16
 	// The rlimit does not bind root. Before 6.14 pid_max was the whole machine's.
-	if kernelAtLeast(6, 14) {
+	if kernelAtLeast(614) {
 		_ = os.WriteFile("/proc/sys/kernel/pid_max", strconv.AppendUint(nil, most+reservedPIDs, 10), 0)
 	}
 	// Before 5.14 it counted every process of the user.
 	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err != nil || !kernelAtLeast(5, 14) {
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err != nil || !kernelAtLeast(514) {
 		return err
 	}
 	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: min(most, limit.Cur), Max: min(most, limit.Cur)})
 }
 
-func kernelAtLeast(wantMajor, wantMinor int) bool {
+// kernelAtLeast takes 6.14 as 614.
+func kernelAtLeast(version int) bool {
 	var name unix.Utsname
 	var major, minor int
 	_ = unix.Uname(&name)
 	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
-	return major > wantMajor || (major == wantMajor && minor >= wantMinor)
+	return 100*major+minor >= version
 }
 
 // confineThread binds the calling thread, and whatever it forks, for good.

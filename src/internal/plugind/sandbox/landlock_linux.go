@@ -68,11 +68,12 @@ func applyLandlock(spec *substratev1.Sandbox, files []*os.File) error {
 		return errno
 	}
 	defer unix.Close(int(r.fd))
-	paths := rules(spec, isolated)
 	if spec.GetProvider() && len(files) > ProgramFD {
-		paths[fmt.Sprint(descriptorDir, "/", files[ProgramFD].Fd())] = mayRead
+		if err := r.allowOpen(int(files[ProgramFD].Fd()), mayRead); err != nil {
+			return err
+		}
 	}
-	for path, rights := range paths {
+	for path, rights := range rules(spec, isolated) {
 		if err := r.allow(path, rights); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -143,12 +144,17 @@ func without(path string, hidden []string) (parts []string) {
 	return parts
 }
 
+// allow follows no symlink, which an earlier command may have put in a grant's place.
 func (r *ruleset) allow(path string, rights uint64) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	fd, err := locate(path)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
+	return r.allowOpen(fd, rights)
+}
+
+func (r *ruleset) allowOpen(fd int, rights uint64) error {
 	if !isDirectory(fd) {
 		rights &= onFiles
 	}

@@ -1,14 +1,10 @@
 package sandbox
 
 import (
-	"errors"
 	"os"
-	"os/signal"
 	"runtime"
 	"strconv"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -67,6 +63,12 @@ func serve(control *hostlink.Conn) (*substratev1.Exited, error) {
 		}
 	}
 	t := &tree{spec: spec}
+	var lostMount func()
+	if Isolated(spec.GetConfinement().GetTier()) && !spec.GetProvider() {
+		if lostMount, err = mountChanges(); err != nil {
+			return nil, err
+		}
+	}
 	if t.first, err = startConfined(spec, files); err != nil {
 		return nil, err
 	}
@@ -81,6 +83,12 @@ func serve(control *hostlink.Conn) (*substratev1.Exited, error) {
 		_, _ = control.Receive(&substratev1.ProcessOrder{}, 0)
 		t.kill()
 	}()
+	if lostMount != nil {
+		go func() {
+			lostMount()
+			t.stop(LimitMounts)
+		}()
+	}
 	go t.watch()
 	return t.reap(), nil
 }
@@ -116,100 +124,4 @@ func startConfined(spec *substratev1.Sandbox, files []*os.File) (pid int, err er
 	}()
 	<-done
 	return pid, err
-}
-
-// tree is the process that was started, and all below it.
-type tree struct {
-	spec  *substratev1.Sandbox
-	first int
-	// passed is the limit that it was killed for.
-	passed atomic.Pointer[string]
-}
-
-// reap returns when the first process has ended, and the rest have been killed.
-func (t *tree) reap() *substratev1.Exited {
-	var exit *substratev1.Exited
-	for flags := 0; ; {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, flags, nil)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			t.killGroup()
-			if limit := t.passed.Load(); limit != nil {
-				exit.Limit = *limit
-			}
-			return exit
-		case pid == 0:
-			t.kill()
-			time.Sleep(time.Millisecond)
-		case pid != t.first || exit != nil:
-		case status.Signaled():
-			exit, flags = &substratev1.Exited{Status: 128 + uint32(status.Signal())}, unix.WNOHANG
-		default:
-			exit, flags = &substratev1.Exited{Status: uint32(status.ExitStatus())}, unix.WNOHANG
-		}
-	}
-}
-
-func (t *tree) kill() {
-	// Only the first process of a pid namespace may say "everyone".
-	if Isolated(t.spec.GetConfinement().GetTier()) && os.Getpid() == 1 {
-		_ = unix.Kill(-1, unix.SIGKILL)
-		return
-	}
-	t.killGroup()
-	for _, p := range descendants(os.Getpid()) {
-		_ = unix.Kill(p.pid, unix.SIGKILL)
-	}
-}
-
-func (t *tree) killGroup() { _ = unix.Kill(-t.first, unix.SIGKILL) }
-
-// The limits that Exited can name.
-const (
-	LimitProcesses = "processes"
-	LimitMemory    = "memory"
-)
-
-// watch holds the tree as a whole to its limits. No rlimit can: they bind one
-// process, RLIMIT_AS stops Go and Node from starting, and cgroups need root.
-func (t *tree) watch() {
-	interval := 500 * time.Millisecond
-	if Isolated(t.spec.GetConfinement().GetTier()) && !t.spec.GetProvider() {
-		interval = 100 * time.Millisecond
-	}
-	asked := make(chan os.Signal, 1)
-	signal.Notify(asked, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
-	for look := time.Tick(interval); ; {
-		select {
-		case <-asked:
-			t.kill()
-		case <-look:
-			if limit := t.over(); limit != "" {
-				t.passed.CompareAndSwap(nil, &limit)
-				t.kill()
-			}
-		}
-	}
-}
-
-func (t *tree) over() (limit string) {
-	var threads, memory uint64
-	for _, p := range descendants(os.Getpid()) {
-		threads, memory = threads+p.threads, memory+p.memory
-	}
-	switch {
-	case threads > uint64(t.spec.GetMaxProcesses()):
-		return LimitProcesses
-	case memory > t.spec.GetMaxMemory():
-		return LimitMemory
-	}
-	return ""
-}
-
-// usage is what one process takes up.
-type usage struct {
-	pid             int
-	threads, memory uint64
 }

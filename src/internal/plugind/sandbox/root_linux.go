@@ -142,8 +142,8 @@ func attach(m *substratev1.Mount, clones []int, scratchSize uint64) error {
 			return err
 		}
 		return place(tree, target)
-	case substratev1.Mount_KIND_EMPTY:
-		return cover(target, "empty")
+	case substratev1.Mount_KIND_BLANK:
+		return blank(target, int(m.GetSize()), os.FileMode(m.GetMode()))
 	case substratev1.Mount_KIND_UNREADABLE:
 		return cover(target, "unreadable")
 	}
@@ -184,6 +184,16 @@ func cover(target, with string) error {
 		return err
 	}
 	return place(tree, target)
+}
+
+// blank hides a file behind a comment, in a file of that size.
+func blank(target string, size int, mode os.FileMode) error {
+	text := []byte("# masked by agent-core" + strings.Repeat("\n", size))[:size]
+	name := fmt.Sprintf("blank-%d-%o", size, mode)
+	if err := os.WriteFile(stage+"/"+name+"-file", text, mode); err != nil && !errors.Is(err, os.ErrPermission) {
+		return err // but one that is not writable has been made already
+	}
+	return cover(target, name)
 }
 
 // makePoint makes whatever is missing of a mount point, through no symlink: it
@@ -238,4 +248,15 @@ func mountKernelViews(provider bool) error {
 	_, _ = makePoint(newRoot+"/dev/pts", true), unix.Symlink("pts/ptmx", newRoot+"/dev/ptmx")
 	_ = unix.Mount("devpts", newRoot+"/dev/pts", "devpts", flags, "newinstance,ptmxmode=666,max=64")
 	return nil
+}
+
+// mountChanges returns a function that waits for this namespace to lose a mount. The
+// kernel takes one away when the file under it is replaced or removed from outside.
+func mountChanges() (wait func(), err error) {
+	fd, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return func() {
+		for n := 0; n <= 0; {
+			n, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLPRI}}, -1)
+		}
+	}, err
 }

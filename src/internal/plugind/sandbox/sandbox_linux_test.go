@@ -232,7 +232,7 @@ func TestMemoryAndProcessesAreLimited(t *testing.T) {
 }
 
 func TestTheKernelStopsForksThatOutrunTheWatch(t *testing.T) {
-	if !kernelAtLeast(6, 14) && os.Geteuid() == 0 {
+	if !kernelAtLeast(614) && os.Geteuid() == 0 {
 		t.Skip("nothing binds root on this kernel")
 	}
 	s := newSite(t, "full", true)
@@ -242,7 +242,7 @@ func TestTheKernelStopsForksThatOutrunTheWatch(t *testing.T) {
 		t.Error("it has no rlimit")
 	}
 	s.spec.Provider = false
-	if _, output = s.start([]string{"sh", "-c", "cat /proc/sys/kernel/pid_max"}); kernelAtLeast(6, 14) && output() != "348\n" {
+	if _, output = s.start([]string{"sh", "-c", "cat /proc/sys/kernel/pid_max"}); kernelAtLeast(614) && output() != "348\n" {
 		t.Error("its pid namespace has no limit")
 	}
 }
@@ -280,7 +280,7 @@ func TestWhatIsHiddenInAGrantStaysHidden(t *testing.T) {
 	for _, tier := range []string{"full", "namespaces", "landlock"} {
 		s := newSite(t, tier, false)
 		s.spec.Mounts = slices.Insert(s.spec.GetMounts(), 0, Mount(substratev1.Mount_KIND_READ, s.root, s.root))
-		s.spec.Mounts = append(s.spec.Mounts, Cover(s.spec.GetMounts(), substratev1.Mount_KIND_UNREADABLE, []string{s.root + "/outside", s.root + "/outside/canary", s.root + "/absent"})...)
+		s.spec.Mounts = append(s.spec.Mounts, Cover(s.spec.GetMounts(), Covers(substratev1.Mount_KIND_UNREADABLE, s.root+"/outside", s.root+"/outside/canary", s.root+"/absent"))...)
 		s.want("read", "read", s.root+"/shown/file", "read", s.root+"/outside/canary")
 	}
 }
@@ -295,4 +295,11 @@ func TestAppArmorCommandNamesExactlyTheProgram(t *testing.T) {
 	if got := string(must(shell.Output())); !strings.HasSuffix(got, ` "/home/o'x/my \[1\] \*\"dir/$(id)/rpcplugind" flags=(unconfined) { userns, }`+"\n") {
 		t.Errorf("the profile is %s", got)
 	}
+}
+
+func TestLandlockGrantsNothingThroughASymlink(t *testing.T) {
+	s := newSite(t, "landlock", false)
+	must(0, os.Symlink(s.root+"/outside", s.root+"/given/tools"))
+	s.spec.Mounts = append(s.spec.Mounts, Mount(substratev1.Mount_KIND_READ, s.root+"/given/tools", s.root+"/given/tools"))
+	s.want("", "read", s.root+"/outside/canary")
 }

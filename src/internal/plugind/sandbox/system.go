@@ -3,8 +3,9 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 )
@@ -44,24 +45,42 @@ func System(globs ...string) (mounts []*substratev1.Mount) {
 	return append(mounts, Devices()...)
 }
 
-// Cover returns a mount of a covering kind for each place where the mounts show one
-// of the paths, which have no symlinks.
-func Cover(mounts []*substratev1.Mount, kind substratev1.Mount_Kind, paths []string) (covers []*substratev1.Mount) {
-	for _, m := range mounts {
-		if m.GetKind() != substratev1.Mount_KIND_WRITE && (m.GetKind() != substratev1.Mount_KIND_READ || kind == substratev1.Mount_KIND_READ_ONLY) {
-			continue
-		}
-		for _, path := range paths {
-			rest, below := Below(path, string(m.GetSource()))
-			if !below || slices.ContainsFunc(paths, func(other string) bool { return strings.HasPrefix(path, other+"/") && len(other) >= len(m.GetSource()) }) {
+// Cover places each of the wanted covers, which have a source with no symlinks and
+// no target, wherever the mounts show that source.
+func Cover(mounts, wanted []*substratev1.Mount) (covers []*substratev1.Mount) {
+	// hidden holds the targets that can no longer be seen into.
+	hidden, placed := map[string]bool{}, map[string]bool{}
+	for _, cover := range wanted {
+		readOnly := cover.GetKind() == substratev1.Mount_KIND_READ_ONLY
+		for _, m := range mounts {
+			rest, below := Below(string(cover.GetSource()), string(m.GetSource()))
+			if !below || (m.GetKind() != substratev1.Mount_KIND_WRITE && (m.GetKind() != substratev1.Mount_KIND_READ || readOnly)) {
 				continue
 			}
-			if _, err := os.Lstat(path); err == nil {
-				covers = append(covers, Mount(kind, path, string(m.GetTarget())+rest))
+			target := string(m.GetTarget()) + rest
+			if (readOnly && placed[target]) || within(hidden, target) {
+				continue
 			}
+			one := proto.CloneOf(cover)
+			one.Target, placed[target], hidden[target] = []byte(target), true, !readOnly
+			covers = append(covers, one)
 		}
 	}
 	return covers
+}
+
+func within(dirs map[string]bool, path string) bool {
+	return dirs[path] || (path != filepath.Dir(path) && within(dirs, filepath.Dir(path)))
+}
+
+// Covers makes a cover of one kind for each of the paths that exists.
+func Covers(kind substratev1.Mount_Kind, paths ...string) (wanted []*substratev1.Mount) {
+	for _, path := range paths {
+		if _, err := os.Lstat(path); err == nil {
+			wanted = append(wanted, Mount(kind, path, ""))
+		}
+	}
+	return wanted
 }
 
 // Below returns what follows dir in path, if path is dir or lies in it.

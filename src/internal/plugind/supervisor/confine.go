@@ -54,7 +54,7 @@ func (p *process) sandbox() (*substratev1.Sandbox, error) {
 		Mounts:       slices.Clone(system()),
 		MaxProcesses: maxProcesses, MaxMemory: maxMemory,
 	}
-	spec.Mounts = append(spec.Mounts, sandbox.Cover(spec.GetMounts(), substratev1.Mount_KIND_UNREADABLE, p.start.GetHidden())...)
+	spec.Mounts = append(spec.Mounts, sandbox.Cover(spec.GetMounts(), sandbox.Covers(substratev1.Mount_KIND_UNREADABLE, p.start.GetHidden()...))...)
 	own := func(source, target string) string {
 		if !sandbox.Isolated(p.Confinement.GetTier()) {
 			target = source

@@ -99,7 +99,7 @@ const (
 	Mount_KIND_LINK Mount_Kind = 6
 	// These three cover what an earlier mount put at the target.
 	Mount_KIND_READ_ONLY  Mount_Kind = 7
-	Mount_KIND_EMPTY      Mount_Kind = 8
+	Mount_KIND_BLANK      Mount_Kind = 8
 	Mount_KIND_UNREADABLE Mount_Kind = 9
 )
 
@@ -114,7 +114,7 @@ var (
 		5: "KIND_FILE",
 		6: "KIND_LINK",
 		7: "KIND_READ_ONLY",
-		8: "KIND_EMPTY",
+		8: "KIND_BLANK",
 		9: "KIND_UNREADABLE",
 	}
 	Mount_Kind_value = map[string]int32{
@@ -126,7 +126,7 @@ var (
 		"KIND_FILE":        5,
 		"KIND_LINK":        6,
 		"KIND_READ_ONLY":   7,
-		"KIND_EMPTY":       8,
+		"KIND_BLANK":       8,
 		"KIND_UNREADABLE":  9,
 	}
 )
@@ -784,7 +784,10 @@ type Mount struct {
 	Source []byte                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	Target []byte                 `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
 	// Paths below the source that cannot be renamed or removed, deepest first.
-	Pins          [][]byte `protobuf:"bytes,4,rep,name=pins,proto3" json:"pins,omitempty"`
+	Pins [][]byte `protobuf:"bytes,4,rep,name=pins,proto3" json:"pins,omitempty"`
+	// Of a blank file.
+	Size          uint32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	Mode          uint32 `protobuf:"varint,6,opt,name=mode,proto3" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -845,6 +848,20 @@ func (x *Mount) GetPins() [][]byte {
 		return x.Pins
 	}
 	return nil
+}
+
+func (x *Mount) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Mount) GetMode() uint32 {
+	if x != nil {
+		return x.Mode
+	}
+	return 0
 }
 
 // ProcessOrder and ProcessEvent go over a second inherited socket pair, which
@@ -1446,12 +1463,14 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"max_memory\x18\t \x01(\x04R\tmaxMemory\x12E\n" +
 	"\vconfinement\x18\n" +
 	" \x01(\v2#.agentcore.substrate.v1.ConfinementR\vconfinement\x12\x19\n" +
-	"\bno_input\x18\v \x01(\bR\anoInput\"\xbb\x02\n" +
+	"\bno_input\x18\v \x01(\bR\anoInput\"\xe3\x02\n" +
 	"\x05Mount\x126\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\".agentcore.substrate.v1.Mount.KindR\x04kind\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\fR\x06source\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\fR\x06target\x12\x12\n" +
-	"\x04pins\x18\x04 \x03(\fR\x04pins\"\xb5\x01\n" +
+	"\x04pins\x18\x04 \x03(\fR\x04pins\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\rR\x04size\x12\x12\n" +
+	"\x04mode\x18\x06 \x01(\rR\x04mode\"\xb5\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_READ\x10\x01\x12\x0e\n" +
@@ -1463,7 +1482,7 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"\tKIND_LINK\x10\x06\x12\x12\n" +
 	"\x0eKIND_READ_ONLY\x10\a\x12\x0e\n" +
 	"\n" +
-	"KIND_EMPTY\x10\b\x12\x13\n" +
+	"KIND_BLANK\x10\b\x12\x13\n" +
 	"\x0fKIND_UNREADABLE\x10\t\"w\n" +
 	"\fProcessOrder\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x129\n" +
