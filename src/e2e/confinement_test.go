@@ -3,13 +3,11 @@
 package e2e
 
 import (
-	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,9 +22,7 @@ func init() { commands["web"], commands["handover"] = startWeb, handOver }
 func startWeb(ts *testscript.TestScript, _ bool, _ []string) {
 	w, env := newWeb(ts.Getenv("WORK"))
 	ts.Defer(w.close)
-	backwards := []byte(webToken)
-	slices.Reverse(backwards)
-	for _, variable := range append(env, "API="+w.api.Listener.Addr().String(), "TOKEN_BACKWARDS="+hex.EncodeToString(backwards)) {
+	for _, variable := range append(env, "API="+w.api.Listener.Addr().String(), "TOKEN_BACKWARDS="+backwards(webToken)) {
 		name, value, _ := strings.Cut(variable, "=")
 		ts.Setenv(name, value)
 	}

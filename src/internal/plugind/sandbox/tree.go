@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -79,6 +80,7 @@ func (t *tree) watch() {
 	if Isolated(t.spec.GetConfinement().GetTier()) && !t.spec.GetProvider() {
 		interval = 100 * time.Millisecond
 	}
+	debug.SetGCPercent(10) // one of these idles beside every provider
 	asked := make(chan os.Signal, 1)
 	signal.Notify(asked, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	for look := time.Tick(interval); ; {
