@@ -51,6 +51,11 @@ func (a *agent) match(args, pattern string) string {
 	return got
 }
 
+func (a *agent) awaitProgress(text string) {
+	a.site.Helper()
+	a.site.await("progress", func() bool { return len(a.progress) > 0 && strings.Contains(<-a.progress, text) })
+}
+
 func TestCommandGetsWhatItWasGivenAndNothingOfTheHosts(t *testing.T) {
 	s := newSite(t)
 	s.env = append(s.env, "SOME_KEY=hunter2")
@@ -138,8 +143,7 @@ func TestGuardedFilesAreMaskedOrReadOnlyInACommand(t *testing.T) {
 
 	// Saving a file as editors do takes its mount away.
 	answer := a.start("exec_run", script("echo under way; sleep 600"))
-	for !strings.Contains(<-a.progress, "under way") {
-	}
+	a.awaitProgress("under way")
 	s.write("ws/saved", "canary")
 	s.must(os.Rename(s.root+"/ws/saved", s.root+"/ws/.env"))
 	s.wantPrefix(<-answer, "conflict: a guarded file")
@@ -206,8 +210,7 @@ func TestNothingOutlivesItsCallItsProviderOrTheHost(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { _, _ = a.CallTool(ctx, params("exec_run", linger("echo under way; sleep 600"))) }()
-	for !strings.Contains(<-a.progress, "under way") {
-	}
+	a.awaitProgress("under way")
 	cancel()
 	s.await("the cancellation", func() bool { return strings.Contains(s.run("audit", "list", "--limit", "1"), "cancelled") })
 	if lingering() {

@@ -146,6 +146,9 @@ func (h *host) start(ctx context.Context) (err error) {
 		return err
 	}
 	h.onClose(h.substrate.Stop)
+	if c := h.confinement(); c.GetAdvice() != "" && !h.options.Welcome {
+		h.logger.Warn("commands are switched off; see agent-core doctor", "tier", c.GetTier(), "cause", c.GetCause())
+	}
 	if err := h.openOperator(ctx); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path"
 	"regexp"
@@ -33,7 +34,7 @@ func (r *Runner) operatorIdentity() (settings string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	git := exec.CommandContext(ctx, r.path[i]+"/git", "config", "--global", "--includes", "--null", "--get-regexp", `^user\.(name|email)$`)
-	git.Dir = "/"
+	git.Dir, git.Env = "/", []string{"HOME=" + r.settings.Home, "XDG_CONFIG_HOME=" + os.Getenv("XDG_CONFIG_HOME")}
 	out, _ := git.Output() // it fails if there is none
 	for setting := range strings.SplitSeq(string(out), "\x00") {
 		if key, value, found := strings.Cut(strings.TrimPrefix(setting, "user."), "\n"); found {
@@ -54,10 +55,10 @@ func (l *launch) planGit(standIns vault.StandIns) (err error) {
 		}
 		// So that git sees no change in a masked file that it tracks, and adds none that it does not.
 		settings += gitSetting(`filter "masked"`, "clean", "if [ -w %f ] || ! git cat-file blob :%f 2>/dev/null; then cat; fi")
-		for key, content := range map[string][2]string{"excludesFile": {"/etc/gitignore", ignored}, "attributesFile": {"/etc/gitattributes", attributes}} {
-			name, _ := l.provide(content[0], content[1]) // only namespaces blank a file, and there it cannot fail
-			settings += gitSetting("core", key, name)
-		}
+		// Only namespaces blank a file, and there these cannot fail.
+		excludesFile, _ := l.provide("/etc/gitignore", ignored)
+		attributesFile, _ := l.provide("/etc/gitattributes", attributes)
+		settings += gitSetting("core", "excludesFile", excludesFile) + gitSetting("core", "attributesFile", attributesFile)
 	}
 	l.env["GIT_CONFIG_SYSTEM"], err = l.provide(gitConfig, settings)
 	return err

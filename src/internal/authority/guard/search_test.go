@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -53,6 +54,7 @@ func awaitTick(root string) {
 		return info.ModTime()
 	}
 	for first := now(); now().Equal(first); {
+		runtime.Gosched()
 	}
 }
 
