@@ -103,8 +103,10 @@ for await (const part of (await fetch("https://api.example.com/stream")).body) {
 
 		// What git itself makes is not set aside.
 		a.match(`{"argv":["bash","-c","git clone -q https://api.example.com/git/project.git clone && git init -q new && git worktree add -q --no-checkout inner && cat <(git -C clone log --format=%s)"],"hosts":["api.example.com"]}`, "first")
-		a.match(script("git config core.fsmonitor x"), `exit_status.*config.*`)
+		a.match(script("git config core.fsmonitor x"), `exit_status.*cannot change, move or remove guarded files, such as .*\.git/config.*`)
 		a.match(script("git clone -q --recurse-submodules --sparse . sparse && git init -q --bare bare.git"), `\[No output.\]`)
+
+		a.match(script("echo x >a.txt && git reset -q --hard && git checkout -q -- . && git worktree prune -v && cat a.txt"), "hello")
 
 		// Git sees no change in a masked file that it tracks, even one with edits, and adds no other.
 		s.write("ws/odd [name] \"#.pem", "untracked")
@@ -115,6 +117,6 @@ for await (const part of (await fetch("https://api.example.com/stream")).body) {
 		}
 		s.write("ws/.gitattributes", ".npmrc filter=crypt")
 		a.match(script("cat .npmrc"), `exit_status.*Permission denied.*masks .npmrc.*`)
-		s.connect(s.overStdio("agent", "linked"), "2025-11-25").match(script("echo x >b && git add b && git commit -qm linked && git log --format=%s; ls ../ws; touch ../ws/.git/hooks/x"), `exit_status[^\n]*\nlinked\nfirst\s+\[stderr\]\n[^\n]*Read-only.*`)
+		s.connect(s.overStdio("agent", "linked"), "2025-11-25").match(script("echo x >b && git add b && git commit -qm linked && git log --format=%s; cat ../ws/a.txt; touch ../ws/.git/hooks/x"), `exit_status[^\n]*\nlinked\nfirst\s+\[stderr\]\n[^\n]*No such file.*Read-only.*`)
 	})
 }

@@ -141,12 +141,14 @@ func TestGuardedFilesAreMaskedOrReadOnlyInACommand(t *testing.T) {
 	s.write("ws/app/deep/id_rsa", "canary")
 	a.match(script("cat app/deep/id_rsa"), masked)
 
-	// Saving a file as editors do takes its mount away.
-	answer := a.start("exec_run", script("echo under way; sleep 600"))
-	a.awaitProgress("under way")
-	s.write("ws/saved", "canary")
-	s.must(os.Rename(s.root+"/ws/saved", s.root+"/ws/.env"))
-	s.wantPrefix(<-answer, "conflict: a guarded file")
+	// Saving a file as git and editors do takes its mount away.
+	answer := a.start("exec_run", script(`echo under way; until grep -q saved .git/config && ! test -w .git/config; do sleep 0.01; done; echo put back; sleep 600`))
+	for _, step := range [][2]string{{"under way", ".git/config"}, {"put back", ".env"}} {
+		a.awaitProgress(step[0])
+		s.write("ws/saved", "saved")
+		s.must(os.Rename(s.root+"/ws/saved", s.root+"/ws/"+step[1]))
+	}
+	s.wantPrefix(<-answer, "conflict: "+s.root+"/ws/.env was replaced")
 }
 
 func TestNewHooksAndSettingsAreSetAside(t *testing.T) {

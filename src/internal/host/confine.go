@@ -66,6 +66,7 @@ func (h *host) newRunner(e *egress.Egress) (*command.Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", h.options.Home.Config(), err)
 	}
+	runner.ClearScratch()
 	return runner, nil
 }
 
@@ -83,16 +84,17 @@ func (h *host) saveAccept() error {
 		return err
 	}
 	// Tried beside the file first, since settings can be written in ways that no pattern foresees.
-	defer os.Remove(path + ".new")
-	if err := writeDurably(path+".new", text); err != nil {
+	trial := h.options.Home.Config() + ".new"
+	defer os.Remove(trial)
+	if err := writeDurably(trial, text); err != nil {
 		return err
 	}
 	tier, _ := sandbox.ParseTier(h.options.Accept)
-	if edited, err := config.Load(path + ".new"); err != nil || edited.Sandbox.Weakest() != tier {
+	if edited, err := config.Load(trial); err != nil || edited.Sandbox.Weakest() != tier {
 		return fmt.Errorf("%s could not be edited; set sandbox.accept = %q there yourself", path, h.options.Accept)
 	}
 	h.config.Sandbox.Accept = h.options.Accept
-	return os.Rename(path+".new", path)
+	return writeDurably(path, text)
 }
 
 // accept refuses to start where not even our own providers would run.

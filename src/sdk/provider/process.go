@@ -32,6 +32,8 @@ type Exit struct {
 	Status int
 	// Notes are what the caller should know about the sandbox.
 	Notes []string
+	// Masked and ReadOnly are some of the files that it could not read, and could not change.
+	Masked, ReadOnly []string
 }
 
 // Start has the host run the call's command in a fresh sandbox, once. It is killed
@@ -55,7 +57,8 @@ func (c *Command) Wait() (Exit, error) {
 	if why := got.GetExit().GetStopped(); why != nil {
 		err = &Error{Code: why.GetCode(), Message: why.GetMessage()}
 	}
-	return Exit{int(got.GetExit().GetStatus()), got.GetExit().GetNotes()}, err
+	exit := got.GetExit()
+	return Exit{int(exit.GetStatus()), exit.GetNotes(), exit.GetMasked(), exit.GetReadOnly()}, err
 }
 
 func milliseconds(d time.Duration) uint32 {

@@ -2884,7 +2884,10 @@ type Exit struct {
 	// Set if the host or a limit ended it.
 	Stopped *Error `protobuf:"bytes,2,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// What the caller should know about the sandbox, such as a refused host.
-	Notes         []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Some of the workspace's files that it could not read, and could not change.
+	Masked        []string `protobuf:"bytes,4,rep,name=masked,proto3" json:"masked,omitempty"`
+	ReadOnly      []string `protobuf:"bytes,5,rep,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2936,6 +2939,20 @@ func (x *Exit) GetStopped() *Error {
 func (x *Exit) GetNotes() []string {
 	if x != nil {
 		return x.Notes
+	}
+	return nil
+}
+
+func (x *Exit) GetMasked() []string {
+	if x != nil {
+		return x.Masked
+	}
+	return nil
+}
+
+func (x *Exit) GetReadOnly() []string {
+	if x != nil {
+		return x.ReadOnly
 	}
 	return nil
 }
@@ -3765,11 +3782,13 @@ const file_agentcore_provider_v1_provider_proto_rawDesc = "" +
 	"\x05Spawn\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x01 \x01(\rR\ttimeoutMs\"\x06\n" +
-	"\x04Wait\"l\n" +
+	"\x04Wait\"\xa1\x01\n" +
 	"\x04Exit\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x126\n" +
 	"\astopped\x18\x02 \x01(\v2\x1c.agentcore.provider.v1.ErrorR\astopped\x12\x14\n" +
-	"\x05notes\x18\x03 \x03(\tR\x05notes\"\x84\x01\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\x12\x16\n" +
+	"\x06masked\x18\x04 \x03(\tR\x06masked\x12\x1b\n" +
+	"\tread_only\x18\x05 \x03(\tR\breadOnly\"\x84\x01\n" +
 	"\vHttpRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x127\n" +

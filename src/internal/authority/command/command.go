@@ -69,9 +69,11 @@ func New(settings Settings, launcher Launcher, e *egress.Egress, workspaces *wor
 		return nil, err
 	}
 	r.path, r.identity = r.visiblePath(), sync.OnceValue(r.operatorIdentity)
-	_ = os.RemoveAll(r.scratchDir()) // what a host that was killed left behind
 	return r, nil
 }
+
+// ClearScratch removes what a host that was killed left behind.
+func (r *Runner) ClearScratch() { _ = os.RemoveAll(r.scratchDir()) }
 
 // launch is one command on its way to a sandbox.
 type launch struct {
@@ -152,19 +154,21 @@ func (l *launch) run(ctx context.Context, serve func(sockets []*os.File)) (*brok
 func (l *launch) end(ctx context.Context, exit *substratev1.Exited) broker.Ending {
 	l.close()
 	ending := broker.Ending{Status: exit.GetStatus()}
+	ending.Masked, ending.ReadOnly = l.guarded()
+	uncovered := exit.GetUncovered()
 	switch {
 	case exit == nil:
 		ending.Stopped = call.Errorf(call.OutcomeUnknown, "rpcplugind ended, and the command with it; check what it did before you repeat it")
 	case exit.GetLimit() == sandbox.LimitMounts:
-		ending.Stopped = call.Errorf(call.Conflict, "a guarded file, such as .env or git's config, was replaced from outside, which took its cover away, so the command was killed; check what it did, and run it again")
+		ending.Stopped = call.Errorf(call.Conflict, "%s was replaced or removed from outside, which took its cover away, so the command was killed; check what it did, and run it again", uncovered[len(uncovered)-1])
 	case exit.GetLimit() == sandbox.LimitMemory:
 		ending.Stopped = call.Errorf(call.LimitExceeded, "the command used over %d MiB of memory, and was killed; do less at once, or ask the user to raise exec.max_memory_mb", l.settings.MaxMemory>>20)
 	case exit.GetLimit() == sandbox.LimitProcesses:
 		ending.Stopped = call.Errorf(call.LimitExceeded, "the command had over %d processes and threads, and was killed; do less at once, or ask the user to raise exec.max_processes", l.settings.MaxProcesses)
 	}
 	ending.Changes = l.finder.SetAside(ctx, l.searched)
-	if masked := l.masked(); ending.Status != 0 && ending.Stopped == nil && len(masked) > 0 {
-		ending.Notes = append(ending.Notes, fmt.Sprintf("in case it matters, the sandbox masks %s (the user can change that with exec.unmask)", masked))
+	if len(uncovered) > 0 && exit.GetLimit() != sandbox.LimitMounts {
+		ending.Changes = append(ending.Changes, fmt.Sprintf("%q was replaced from outside, and could be written for a moment", uncovered))
 	}
 	return ending
 }

@@ -26,9 +26,6 @@ var systemPaths = []string{
 	"/etc/terminfo", "/etc/fonts", "/etc/perl", "/etc/python3*", "/etc/java*", "/etc/ssl/openssl.cnf", "/etc/crypto-policies", "/sys/devices/system/cpu",
 }
 
-// ownPaths is what a sandbox makes for itself, and no grant may cover.
-var ownPaths = []string{"/etc/hosts", "/tmp/.", "/dev/null", "/proc/self", caFile, gitConfig}
-
 func (r *Runner) grant(key string, kind substratev1.Mount_Kind, paths []string) error {
 	for _, path := range paths {
 		resolved, err := filepath.EvalSymlinks(path)
@@ -39,9 +36,6 @@ func (r *Runner) grant(key string, kind substratev1.Mount_Kind, paths []string) 
 		}
 		if hidden, found := r.workspaces.Exposes(resolved); found {
 			return fmt.Errorf("%s: %s overlaps agent-core's own directory %s; name only the directories that commands need", key, path, hidden)
-		}
-		if workspace.Within(resolved, "/proc") || workspace.Within(resolved, "/dev") || slices.ContainsFunc(ownPaths, func(own string) bool { return workspace.Within(own, resolved) }) {
-			return fmt.Errorf("%s: a sandbox has its own %s; name only the files or directories that commands need", key, path)
 		}
 		// Programs know it by the name that the operator wrote.
 		if path != resolved && !shows(r.system, path) && !shows(r.granted, path) {
@@ -84,6 +78,12 @@ func (l *launch) planFiles(ctx context.Context) error {
 	// A linked worktree keeps its history in the main one.
 	if info, _ := os.Lstat(l.Place.Path + "/.git"); l.Place.Root != l.Place.Path && info != nil && info.IsDir() {
 		checkouts = append(checkouts, &guard.Checkout{Root: l.Place.Path, Start: "/.git"})
+	}
+	// Git would prune a worktree whose .git file it cannot see.
+	for _, root := range l.workspaces.Worktrees(l.Place) {
+		if !workspace.Within(root, l.Place.Root) && !shows(l.granted, root) && !shows(l.system, root) {
+			own = append(own, sandbox.Mount(substratev1.Mount_KIND_READ, root+"/.git", root+"/.git"))
+		}
 	}
 	var covers []*substratev1.Mount
 	for _, checkout := range checkouts {

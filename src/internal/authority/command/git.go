@@ -59,6 +59,8 @@ func (l *launch) planGit(standIns vault.StandIns) (err error) {
 		excludesFile, _ := l.provide("/etc/gitignore", ignored)
 		attributesFile, _ := l.provide("/etc/gitattributes", attributes)
 		settings += gitSetting("core", "excludesFile", excludesFile) + gitSetting("core", "attributesFile", attributesFile)
+		// Going by its inode, git would try to restore one.
+		settings += gitSetting("core", "checkStat", "minimal") + gitSetting("core", "trustctime", "false")
 	}
 	l.env["GIT_CONFIG_SYSTEM"], err = l.provide(gitConfig, settings)
 	return err

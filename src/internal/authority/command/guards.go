@@ -3,12 +3,10 @@ package command
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/guard"
@@ -37,12 +35,13 @@ func (l *launch) guard(ctx context.Context, c *guard.Checkout, mount *substratev
 		case file.Type == fs.ModeSocket && l.spec.GetConfinement().GetLandlockAbi() >= sandbox.ABISockets:
 			continue
 		case file.Secret:
-			// Programs that load a .env stop at an error, and git takes a new size for a change.
+			// Programs that load a .env stop at an error, and git takes a new size or time for a change.
 			if info, err := os.Lstat(c.Root + file.Path); err == nil && info.Size() <= maxBlank && !info.IsDir() && !filtered() {
 				cover.Kind, cover.Size, cover.Mode = substratev1.Mount_KIND_BLANK, uint32(info.Size()), uint32(info.Mode().Perm())
+				cover.ModifiedUnixNs = info.ModTime().UnixNano()
 				l.blanked = append(l.blanked, file.Path)
 			}
-		case file.Runs:
+		case file.Runs || file.Plain:
 			cover.Kind = substratev1.Mount_KIND_READ_ONLY
 		}
 		covers = append(covers, cover)
@@ -79,19 +78,19 @@ func pin(mounts, covers []*substratev1.Mount) {
 	}
 }
 
-// masked names the first few secret files.
-func (l *launch) masked() string {
-	const shown = 5
-	var names []string
-	for _, s := range l.searched {
-		for _, file := range s.Files {
-			if file.Secret && file.Type != fs.ModeSymlink {
-				names = append(names, inert.Line(file.Path[1:]))
+// guarded names the few files of each kind that are nearest the top.
+func (l *launch) guarded() (masked, readOnly []string) {
+	const shown = 6
+	for _, c := range l.searched {
+		for _, file := range c.Files {
+			switch name := inert.Line(file.Path[1:]); {
+			case file.Type == fs.ModeSymlink:
+			case file.Secret && len(masked) < shown:
+				masked = append(masked, name)
+			case (file.Runs || file.Plain) && !file.Secret && len(readOnly) < shown:
+				readOnly = append(readOnly, name)
 			}
 		}
 	}
-	if len(names) > shown {
-		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
-	}
-	return strings.Join(names, ", ")
+	return masked, readOnly
 }

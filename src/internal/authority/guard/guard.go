@@ -23,6 +23,8 @@ type File struct {
 	// Secret must not be read. Runs must not be written, since it runs outside the
 	// broker. Opaque is a directory that could not be searched.
 	Secret, Runs, Opaque bool
+	// Plain has a secret's name and holds none. It can be read, but stays in its place.
+	Plain bool
 	// git marks a repository's own file, and linked the target of a guarded symlink.
 	git, linked bool
 }

@@ -67,9 +67,10 @@ type search struct {
 
 // Find fills in a checkout's files.
 func (f *Finder) Find(ctx context.Context, c *Checkout) (err error) {
-	if c.Files, err = f.find(ctx, c, true); err == nil && len(c.Files) > maxFiles {
+	if c.Files, err = f.find(ctx, c, true); len(c.Files) > maxFiles {
 		return call.Errorf(call.TooLarge, "the workspace has over %d guarded files, such as %s; the operator can list the harmless ones in exec.unmask", maxFiles, c.Files[maxFiles].Path[1:])
 	}
+	f.showPlainNpmrc(c)
 	return err
 }
 

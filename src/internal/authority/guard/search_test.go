@@ -69,3 +69,15 @@ func TestOnlyAConfigThatNamesNoProgramIsPlain(t *testing.T) {
 		}
 	}
 }
+
+func TestAnNpmrcIsShownOnlyIfItHoldsNoCredential(t *testing.T) {
+	for text, plain := range map[string]bool{
+		"": true, "# ours\r\nsave-exact = true\r\n@acme:registry=https://npm.acme.example/\r\n": true, "//npm.acme.example/:_authToken=${NPM_TOKEN}\npublic-hoist-pattern[]=*eslint*": true,
+		"//npm.acme.example/:_authToken=abc": false, "_auth=abc": false, "registry=https://me:abc@npm.acme.example/": false, "key=abc": false,
+		"# token abc": false, "#_auth=abc": false, "registry=https://npm.acme.example/0123456789abcdef0123/": false, "anything else": false, "A=b": false,
+	} {
+		if plainNpmrc(text) != plain {
+			t.Errorf("%q", text)
+		}
+	}
+}

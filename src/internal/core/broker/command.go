@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -86,19 +87,19 @@ func checkArgv(argv []string) error {
 }
 
 var (
-	subcommand = regexp.MustCompile(`^[a-z][a-z0-9:_-]*$`)
-	takesCode  = regexp.MustCompile(`^(-[a-z]*[ce]|--eval.*|-)$`)
+	subcommand  = regexp.MustCompile(`^[a-z][a-z0-9:_-]*$`)
+	interpreter = regexp.MustCompile(`^(.*/)?((ba|da|z|k|fi)?sh|python[0-9.]*|node|perl|ruby|php|lua|env|eval|xargs)$`)
 )
 
 // leading is the program and its subcommands, which a grant lets any arguments
 // follow. It is empty, so that a grant keeps to the whole command, if there is no
-// subcommand or code comes next.
+// subcommand, or one that runs whatever follows it.
 func leading(argv []string) []string {
 	n := 1
 	for n < len(argv) && subcommand.MatchString(argv[n]) {
 		n++
 	}
-	if n == 1 || (n < len(argv) && takesCode.MatchString(argv[n])) {
+	if n == 1 || slices.ContainsFunc(argv[1:min(n+1, len(argv))], interpreter.MatchString) {
 		return nil
 	}
 	return argv[:n]
@@ -166,7 +167,7 @@ func (r *run) locateSecrets(argument string, hosts []string) (map[string]string,
 	for variable, value := range chosen {
 		name, _ := value.(string)
 		if ok = ok && variableName.MatchString(variable); !slices.Contains(available, name) {
-			return nil, call.Errorf(call.SecretRefused, "there is no secret %.80q for this command's hosts, which have %q; name its host, or ask the operator to run: agent-core secret set NAME --host HOST", name, available)
+			return nil, call.Errorf(call.SecretRefused, "there is no secret %.80q for this command's hosts (theirs: %s); name its host, or ask the operator to run: agent-core secret set NAME --host HOST", name, cmp.Or(strings.Join(available, ", "), "none"))
 		}
 		secrets[variable] = name
 	}

@@ -42,9 +42,10 @@ type Ending struct {
 	Status uint32
 	// Stopped is set if a limit ended it.
 	Stopped *call.Error
-	// Notes are for the caller. Changes, what the host did to the workspace
-	// afterwards, are for the audit log too.
-	Notes, Changes []string
+	// Changes is what became of guarded files, for the caller and the audit log.
+	Changes []string
+	// Masked and ReadOnly name some of those files.
+	Masked, ReadOnly []string
 }
 
 // running is the command of a call.
@@ -87,7 +88,7 @@ func (r *run) spawn(alive context.Context, request *providerv1.Spawn) ([]*os.Fil
 		for _, change := range ending.Changes {
 			r.Log.Enqueue(r.useEntry(change))
 		}
-		p.exit = &providerv1.Exit{Status: ending.Status, Stopped: ending.Stopped.Wire(), Notes: append(append(gate.notes(), ending.Changes...), ending.Notes...)}
+		p.exit = &providerv1.Exit{Status: ending.Status, Stopped: ending.Stopped.Wire(), Notes: append(gate.notes(), ending.Changes...), Masked: ending.Masked, ReadOnly: ending.ReadOnly}
 	})
 	return []*os.File{process.Stdout, process.Stderr}, nil
 }

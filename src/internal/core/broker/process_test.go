@@ -44,7 +44,7 @@ func wait() *providerv1.Request {
 
 func TestGrantBindsTheProgramItsLeadingArgumentsAndItsHosts(t *testing.T) {
 	for granted, calls := range map[string]map[string]bool{
-		`"argv":["go","test","./a"]`: {
+		`"argv":["go","test","-race","./a"]`: {
 			`"argv":["go","test"]`: true, `"argv":["go","test","-run","X","./b"],"cwd":"dir"`: true,
 			`"argv":["go","run","./a"]`: false, `"argv":["go","tests"]`: false, `"argv":["go","test x"]`: false, `"argv":["go"]`: false,
 			`"argv":["go","test"],"hosts":["a.example"]`: false,

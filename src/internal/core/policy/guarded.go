@@ -9,6 +9,9 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 )
 
+// LabelRule is the id of the starting rule about labels.
+const LabelRule = "data-could-leave"
+
 // starting is the starting policy, with a piece of text from each of its patterns.
 // A path that holds none of those needs no evaluation.
 var starting = sync.OnceValues(func() (*Inquiry, []string) {

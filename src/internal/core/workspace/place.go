@@ -37,14 +37,25 @@ func (s *Set) Select(c Choice) (Place, error) {
 	if err != nil {
 		return Place{}, err
 	}
+	place.inner = s.worktrees(place, place.Path)
+	return place, nil
+}
+
+// Worktrees lists a workspace's linked worktrees.
+func (s *Set) Worktrees(place Place) []string { return s.worktrees(place, "/") }
+
+func (s *Set) worktrees(place Place, within string) (roots []string) {
 	admins, _ := os.ReadDir(filepath.Join(place.Path, ".git", "worktrees"))
 	for _, admin := range admins {
 		root := filepath.Dir(pointer(filepath.Join(place.Path, ".git", "worktrees", admin.Name(), "gitdir"), ""))
-		if Within(root, place.Path) && s.worktree(root).Root == root {
-			place.inner = append(place.inner, root)
+		if !Within(root, within) {
+			continue
+		}
+		if found := s.worktree(root); found.Root == root && found.ID == place.ID {
+			roots = append(roots, root)
 		}
 	}
-	return place, nil
+	return roots
 }
 
 func (s *Set) choose(c Choice) (Place, error) {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -76,18 +77,18 @@ func Load(path string) (*Config, error) {
 	c.Sandbox.Accept, c.Exec = DefaultAccept, Exec{Caches: []string{"~/.cache", "~/.npm", "~/go/pkg"}, MaxProcesses: 4096, MaxMemoryMB: 4096}
 	file, err := tomlfile.Load(path, c)
 	if errors.Is(err, fs.ErrNotExist) {
-		_, err = c.check()
+		_, err = c.check(filepath.Dir(path))
 		return c, err
 	} else if err != nil {
 		return nil, err
 	}
-	if key, err := c.check(); err != nil {
+	if key, err := c.check(filepath.Dir(path)); err != nil {
 		return nil, file.Errorf(strings.Split(key, "."), "%v", err)
 	}
 	return c, nil
 }
 
-func (c *Config) check() (key string, err error) {
+func (c *Config) check(home string) (key string, err error) {
 	switch {
 	case c.Version != Version:
 		return "version", fmt.Errorf("this agent-core reads format %d; upgrade it, or set version = %[1]d", Version)
@@ -116,7 +117,7 @@ func (c *Config) check() (key string, err error) {
 	if err := CheckTier(c.Sandbox.Accept); err != nil {
 		return "sandbox.accept", err
 	}
-	if key, err := c.Exec.check(); err != nil {
+	if key, err := c.Exec.check(home); err != nil {
 		return key, err
 	}
 	return "mcp.listen", c.MCP.CheckListen(c.MCP.Listen)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/guard"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
 	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 )
@@ -59,7 +60,22 @@ func UserHome() string {
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-func (e *Exec) check() (key string, err error) {
+// checkGrant refuses a path that would cover what a sandbox makes for itself, or show the home.
+func checkGrant(path, home string) error {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	holds := func(own string) bool { return workspace.Within(own, path) }
+	if home, _ = filepath.EvalSymlinks(home); home != "" && (holds(home) || workspace.Within(path, home)) {
+		return fmt.Errorf("%s overlaps agent-core's own directory %s; name only the directories that commands need", path, home)
+	}
+	if workspace.Within(path, "/proc") || workspace.Within(path, "/dev") || slices.ContainsFunc([]string{"/tmp", "/etc/hosts", "/etc/gitconfig", "/etc/ssl/certs/ca-certificates.crt"}, holds) {
+		return fmt.Errorf("a sandbox has its own %s; name only the files or directories that commands need", path)
+	}
+	return nil
+}
+
+func (e *Exec) check(home string) (key string, err error) {
 	const maxPaths = 200
 	for key, paths := range map[string][]string{"exec.read": e.Read, "exec.write": e.Write, "exec.caches": e.Caches, "exec.path": e.Path} {
 		if len(paths) > maxPaths {
@@ -71,6 +87,13 @@ func (e *Exec) check() (key string, err error) {
 			}
 			if paths[i] = filepath.Clean(path); !filepath.IsAbs(path) || strings.ContainsRune(path, 0) {
 				return key, fmt.Errorf(`%q is not an absolute path; start it with "/" or "~/"`, path)
+			}
+		}
+	}
+	for key, paths := range map[string][]string{"exec.read": e.Read, "exec.write": e.Write} {
+		for _, path := range paths {
+			if err := checkGrant(path, home); err != nil {
+				return key, err
 			}
 		}
 	}

@@ -35,4 +35,4 @@ func confineThread(*substratev1.Sandbox, []*os.File) error { return nil }
 
 func descendants(int) []usage { return nil }
 
-func mountChanges() (func(), error) { return nil, errors.ErrUnsupported }
+func (*tree) keepCovers() (func(), error) { return nil, errors.ErrUnsupported }

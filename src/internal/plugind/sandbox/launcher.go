@@ -63,9 +63,9 @@ func serve(control *hostlink.Conn) (*substratev1.Exited, error) {
 		}
 	}
 	t := &tree{spec: spec}
-	var lostMount func()
+	watchCovers := func() {}
 	if Isolated(spec.GetConfinement().GetTier()) && !spec.GetProvider() {
-		if lostMount, err = mountChanges(); err != nil {
+		if watchCovers, err = t.keepCovers(); err != nil {
 			return nil, err
 		}
 	}
@@ -83,12 +83,7 @@ func serve(control *hostlink.Conn) (*substratev1.Exited, error) {
 		_, _ = control.Receive(&substratev1.ProcessOrder{}, 0)
 		t.kill()
 	}()
-	if lostMount != nil {
-		go func() {
-			lostMount()
-			t.stop(LimitMounts)
-		}()
-	}
+	go watchCovers()
 	go t.watch()
 	return t.reap(), nil
 }

@@ -2,11 +2,13 @@ package sandbox
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -137,13 +139,9 @@ func attach(m *substratev1.Mount, clones []int, scratchSize uint64) error {
 	case substratev1.Mount_KIND_LINK:
 		return cmp.Or(makePoint(filepath.Dir(target), true), unix.Symlink(string(m.GetSource()), target))
 	case substratev1.Mount_KIND_READ_ONLY:
-		tree, err := clone(target, readOnly)
-		if err != nil {
-			return err
-		}
-		return place(tree, target)
+		return makeReadOnly(target)
 	case substratev1.Mount_KIND_BLANK:
-		return blank(target, int(m.GetSize()), os.FileMode(m.GetMode()))
+		return blank(target, m)
 	case substratev1.Mount_KIND_UNREADABLE:
 		return cover(target, "unreadable")
 	}
@@ -168,6 +166,14 @@ func attachClones(clones []int, target string, pins [][]byte) error {
 	return place(clones[1], target)
 }
 
+func makeReadOnly(target string) error {
+	tree, err := clone(target, readOnly)
+	if err != nil {
+		return err
+	}
+	return place(tree, target)
+}
+
 // cover hides a file or directory behind one of the stage's.
 func cover(target, with string) error {
 	fd, err := locate(target)
@@ -186,12 +192,13 @@ func cover(target, with string) error {
 	return place(tree, target)
 }
 
-// blank hides a file behind a comment, in a file of that size.
-func blank(target string, size int, mode os.FileMode) error {
-	text := []byte("# masked by agent-core" + strings.Repeat("\n", size))[:size]
-	name := fmt.Sprintf("blank-%d-%o", size, mode)
-	if err := os.WriteFile(stage+"/"+name+"-file", text, mode); err != nil && !errors.Is(err, os.ErrPermission) {
-		return err // but one that is not writable has been made already
+// blank hides a file behind a comment, in a file of the same size, mode and time.
+func blank(target string, m *substratev1.Mount) error {
+	size, modified := int(m.GetSize()), time.Unix(0, m.GetModifiedUnixNs())
+	name := "blank-" + rand.Text()
+	path, text := stage+"/"+name+"-file", "# masked by agent-core"+strings.Repeat("\n", size)
+	if err := cmp.Or(os.WriteFile(path, []byte(text[:size]), os.FileMode(m.GetMode())), os.Chtimes(path, modified, modified)); err != nil {
+		return err
 	}
 	return cover(target, name)
 }
@@ -248,15 +255,4 @@ func mountKernelViews(provider bool) error {
 	_, _ = makePoint(newRoot+"/dev/pts", true), unix.Symlink("pts/ptmx", newRoot+"/dev/ptmx")
 	_ = unix.Mount("devpts", newRoot+"/dev/pts", "devpts", flags, "newinstance,ptmxmode=666,max=64")
 	return nil
-}
-
-// mountChanges returns a function that waits for this namespace to lose a mount. The
-// kernel takes one away when the file under it is replaced or removed from outside.
-func mountChanges() (wait func(), err error) {
-	fd, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	return func() {
-		for n := 0; n <= 0; {
-			n, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLPRI}}, -1)
-		}
-	}, err
 }

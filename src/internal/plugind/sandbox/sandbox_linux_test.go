@@ -34,6 +34,9 @@ func TestFilesOutsideTheGrantAreOutOfReach(t *testing.T) {
 		case s.tier() == substratev1.Tier_TIER_LANDLOCK:
 			want = "stat chmod fchmodat2" // as Gaps says
 		}
+		if !kernelAtLeast(606) {
+			want = strings.TrimSuffix(want, " fchmodat2")
+		}
 		s.want(want, "read", canary, "write", canary, "write", s.root+"/shown/file", "truncate", s.root+"/shown/file", "stat", canary, "chmod", canary, "fchmodat2", canary)
 		s.want("read write", "read", s.root+"/shown/file", "write", "new")
 	})
@@ -71,7 +74,7 @@ func TestAReadOnlyMountStopsAConnectOnlyFromABI9(t *testing.T) {
 }
 
 func TestWithoutNamespacesOnlyTheProxysPortIsOpen(t *testing.T) {
-	for _, tier := range []string{"landlock", "landlock, 4"} {
+	for _, tier := range []string{"landlock, 4", "landlock"} {
 		s := newSite(t, tier, false)
 		proxy, other := s.listen("tcp", "127.0.0.1:0"), s.listen("tcp", "127.0.0.1:0")
 		port := netip.MustParseAddrPort(proxy).Port()

@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,8 +20,11 @@ import (
 type tree struct {
 	spec  *substratev1.Sandbox
 	first int
+
+	mu sync.Mutex
 	// passed is the limit that it was killed for.
-	passed atomic.Pointer[string]
+	passed    string
+	uncovered [][]byte
 }
 
 // reap returns when the first process has ended, and the rest have been killed.
@@ -31,9 +37,9 @@ func (t *tree) reap() *substratev1.Exited {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
 			t.killGroup()
-			if limit := t.passed.Load(); limit != nil {
-				exit.Limit = *limit
-			}
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			exit.Limit, exit.Uncovered = t.passed, t.uncovered
 			return exit
 		case pid == 0:
 			t.kill()
@@ -69,8 +75,19 @@ const (
 )
 
 func (t *tree) stop(limit string) {
-	t.passed.CompareAndSwap(nil, &limit)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.passed = cmp.Or(t.passed, limit)
 	t.kill()
+}
+
+// noteUncovered keeps the latest few, the last one last.
+func (t *tree) noteUncovered(target []byte) {
+	const kept = 5
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.uncovered = append(slices.DeleteFunc(t.uncovered, func(known []byte) bool { return bytes.Equal(known, target) }), target)
+	t.uncovered = t.uncovered[max(len(t.uncovered)-kept, 0):]
 }
 
 // watch holds the tree as a whole to its limits. No rlimit can: they bind one

@@ -5,6 +5,9 @@ package exec
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -66,7 +69,7 @@ func run(_ context.Context, call *provider.Call, args runArgs) (provider.Result,
 	if stderr.size > 0 {
 		blocks = append(blocks, "[stderr]\n"+stderr.String())
 	}
-	for _, note := range exit.Notes {
+	for _, note := range append(exit.Notes, hints(exit, strings.Join(blocks, "\n"))...) {
 		blocks = append(blocks, "["+note+"]")
 	}
 	if stdout.size == 0 {
@@ -83,6 +86,21 @@ func run(_ context.Context, call *provider.Call, args runArgs) (provider.Result,
 	}
 	return provider.Text(blocks...), err
 }
+
+// hints names the guarded files when they may be why a command went wrong. Git
+// exits 0 after failing to write some.
+func hints(exit provider.Exit, output string) []string {
+	if blocked.MatchString(output) && len(exit.Masked)+len(exit.ReadOnly) > 0 {
+		files := strings.Join(slices.Concat(exit.ReadOnly, exit.Masked), ", ")
+		return []string{fmt.Sprintf("a command cannot change, move or remove guarded files, such as %s, or the directories above them; use a filesystem tool, which asks the user", files)}
+	}
+	if exit.Status != 0 && len(exit.Masked) > 0 {
+		return []string{fmt.Sprintf("in case it matters, the sandbox masks %s; the user can change that with exec.unmask", strings.Join(exit.Masked, ", "))}
+	}
+	return nil
+}
+
+var blocked = regexp.MustCompile(`(?i)resource busy|read-only file system`)
 
 func signalOf(status int) string {
 	const signalled, lastSignal = 128, 31

@@ -115,6 +115,9 @@ func search(ctx context.Context, own shelf, a args) (provider.Result, error) {
 		return provider.Result{}, provider.Errorf("invalid_arguments", "a query has 1 to %d words; to see every note, use memory_list", maxWords)
 	}
 	found, err := own.search(ctx, `"`+strings.Join(words, `"* OR "`)+`"*`, cmp.Or(a.Limit, 10))
+	if err == nil && len(found) == 0 {
+		found, err = own.containing(ctx, strings.TrimSpace(a.Query), cmp.Or(a.Limit, 10))
+	}
 	if err != nil {
 		return provider.Result{}, err
 	}

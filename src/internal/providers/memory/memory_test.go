@@ -16,12 +16,13 @@ func TestMemory(t *testing.T) {
 
 	t.Run("search ranks, and takes any text for words", func(t *testing.T) {
 		h := providertest.Start(t, executable)
-		for key, text := range map[string]string{"deploy": "Deploying needs the Café's key", "lunch": "the café is closed", "50%_off": "NEAR AND \"quoted\" text:*", "50x": ""} {
+		for key, text := range map[string]string{"deploy": "Deploying needs the Café's key", "lunch": "the café is closed", "50%_off": "NEAR AND \"quoted\" text:*", "50x": "数据库迁移"} {
 			h.Call("put", fmt.Sprintf(`{"key":%q,"text":%q}`, key, text))
 		}
 		h.Call("put", `{"key":"lunch","text":"the café is open"}`)
 		for _, c := range [][3]string{
 			{"search", `{"query":"CAFE deployed"}`, "deploy lunch"}, {"search", `{"query":"café","limit":1}`, "lunch"}, {"search", `{"query":"closed"}`, ""},
+			{"search", `{"query":"迁移"}`, "50x"}, {"search", `{"query":"PLOYI"}`, "deploy"},
 			{"search", `{"query":"NEAR(\"quot OR text:*"}`, "50%_off"}, {"list", `{"prefix":"50%"}`, "50%_off"},
 			{"list", `{"limit":2}`, "50%_off 50x"}, {"list", `{"after":"50x"}`, "deploy lunch"},
 		} {

@@ -138,6 +138,12 @@ func (s shelf) search(ctx context.Context, match string, limit int) ([]entry, er
 		WHERE e.tenant = ? AND e.principal = ? AND words MATCH ? ORDER BY bm25(words, 3, 1), e.key LIMIT ?`, match, limit)
 }
 
+// containing finds text inside words, as scripts with no spaces need.
+func (s shelf) containing(ctx context.Context, text string, limit int) ([]entry, error) {
+	return s.query(ctx, `SELECT key, substr(text, max(instr(lower(text), lower(?3)) - 60, 1), 200), private, untrusted, updated FROM entries
+		WHERE tenant = ?1 AND principal = ?2 AND instr(lower(key || ' ' || text), lower(?3)) ORDER BY updated DESC, key LIMIT ?4`, text, limit)
+}
+
 func (s shelf) query(ctx context.Context, statement string, more ...any) (found []entry, err error) {
 	rows, err := s.db.QueryContext(ctx, statement, s.with(more...)...)
 	if err != nil {

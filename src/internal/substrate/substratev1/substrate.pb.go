@@ -786,10 +786,11 @@ type Mount struct {
 	// Paths below the source that cannot be renamed or removed, deepest first.
 	Pins [][]byte `protobuf:"bytes,4,rep,name=pins,proto3" json:"pins,omitempty"`
 	// Of a blank file.
-	Size          uint32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
-	Mode          uint32 `protobuf:"varint,6,opt,name=mode,proto3" json:"mode,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Size           uint32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	Mode           uint32 `protobuf:"varint,6,opt,name=mode,proto3" json:"mode,omitempty"`
+	ModifiedUnixNs int64  `protobuf:"varint,7,opt,name=modified_unix_ns,json=modifiedUnixNs,proto3" json:"modified_unix_ns,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Mount) Reset() {
@@ -860,6 +861,13 @@ func (x *Mount) GetSize() uint32 {
 func (x *Mount) GetMode() uint32 {
 	if x != nil {
 		return x.Mode
+	}
+	return 0
+}
+
+func (x *Mount) GetModifiedUnixNs() int64 {
+	if x != nil {
+		return x.ModifiedUnixNs
 	}
 	return 0
 }
@@ -1072,7 +1080,9 @@ type Exited struct {
 	// Why it never ran.
 	Failure string `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The limit that it passed.
-	Limit         string `protobuf:"bytes,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit string `protobuf:"bytes,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Targets whose covers were taken away from outside. A read-only one is put back.
+	Uncovered     [][]byte `protobuf:"bytes,4,rep,name=uncovered,proto3" json:"uncovered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1126,6 +1136,13 @@ func (x *Exited) GetLimit() string {
 		return x.Limit
 	}
 	return ""
+}
+
+func (x *Exited) GetUncovered() [][]byte {
+	if x != nil {
+		return x.Uncovered
+	}
+	return nil
 }
 
 type Linked struct {
@@ -1463,14 +1480,15 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"max_memory\x18\t \x01(\x04R\tmaxMemory\x12E\n" +
 	"\vconfinement\x18\n" +
 	" \x01(\v2#.agentcore.substrate.v1.ConfinementR\vconfinement\x12\x19\n" +
-	"\bno_input\x18\v \x01(\bR\anoInput\"\xe3\x02\n" +
+	"\bno_input\x18\v \x01(\bR\anoInput\"\x8d\x03\n" +
 	"\x05Mount\x126\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\".agentcore.substrate.v1.Mount.KindR\x04kind\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\fR\x06source\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\fR\x06target\x12\x12\n" +
 	"\x04pins\x18\x04 \x03(\fR\x04pins\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\rR\x04size\x12\x12\n" +
-	"\x04mode\x18\x06 \x01(\rR\x04mode\"\xb5\x01\n" +
+	"\x04mode\x18\x06 \x01(\rR\x04mode\x12(\n" +
+	"\x10modified_unix_ns\x18\a \x01(\x03R\x0emodifiedUnixNs\"\xb5\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_READ\x10\x01\x12\x0e\n" +
@@ -1494,11 +1512,12 @@ const file_agentcore_substrate_v1_substrate_proto_rawDesc = "" +
 	"\blaunched\x18\x02 \x01(\bH\x00R\blaunched\x128\n" +
 	"\x06exited\x18\x03 \x01(\v2\x1e.agentcore.substrate.v1.ExitedH\x00R\x06exited\x128\n" +
 	"\x06linked\x18\x04 \x01(\v2\x1e.agentcore.substrate.v1.LinkedH\x00R\x06linkedB\x06\n" +
-	"\x04kind\"P\n" +
+	"\x04kind\"n\n" +
 	"\x06Exited\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x18\n" +
 	"\afailure\x18\x02 \x01(\tR\afailure\x12\x14\n" +
-	"\x05limit\x18\x03 \x01(\tR\x05limit\"D\n" +
+	"\x05limit\x18\x03 \x01(\tR\x05limit\x12\x1c\n" +
+	"\tuncovered\x18\x04 \x03(\fR\tuncovered\"D\n" +
 	"\x06Linked\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x1e\n" +
 	"\n" +

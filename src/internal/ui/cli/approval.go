@@ -14,6 +14,7 @@ import (
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/label"
+	"github.com/agent-core-system/agent-core-system/src/internal/core/policy"
 	"github.com/agent-core-system/agent-core-system/src/internal/inert"
 	"github.com/agent-core-system/agent-core-system/src/internal/ui/table"
 	"github.com/agent-core-system/agent-core-system/src/sdk/client"
@@ -76,7 +77,7 @@ func (a *app) approvals() *cobra.Command {
 			if a.json {
 				return table.Listing[approvalView]{}.Print(a.stdout, true, all)
 			}
-			shown, pending := 0, false
+			shown, pending, grantable := 0, false, ""
 			for view, err := range all {
 				if err != nil {
 					return err
@@ -84,11 +85,14 @@ func (a *app) approvals() *cobra.Command {
 				a.printApproval(view, len(args) > 0)
 				a.say("")
 				shown, pending = shown+1, pending || view.State == "pending"
+				if !view.AlwaysAsk {
+					grantable = " [--for 1h]"
+				}
 			}
 			if shown == 0 {
 				a.say("Nothing is waiting for you.")
 			} else if pending {
-				a.say("Answer with: agent-core approve ID [--for 1h], or agent-core deny ID")
+				a.say("Answer with: agent-core approve ID%s, or agent-core deny ID", grantable)
 			}
 			return nil
 		}),
@@ -121,11 +125,30 @@ func (a *app) printApproval(v approvalView, whole bool) {
 		"state", fmt.Sprintf("%s, asked %s ago; %s", v.State, time.Since(v.Created).Round(time.Second), callers))
 	// They matter to a call that could carry them out.
 	if whole || len(v.Hosts) > 0 || v.Effect == string(call.Send) {
-		for _, s := range v.Sources {
+		fields = append(fields, sourceFields(v, whole)...)
+	}
+	table.Fields(a.stdout, "  ", append(fields, argumentFields(v.Args, whole, "agent-core approvals "+v.ID)...)...)
+}
+
+// sourceFields shows the latest few sources of each label or, if whole, all.
+func sourceFields(v approvalView, whole bool) (fields []string) {
+	const few = 3
+	left := map[string]int{}
+	for _, s := range v.Sources {
+		left[s.Label]++
+	}
+	for _, s := range v.Sources {
+		if left[s.Label]--; whole || left[s.Label] < few {
 			fields = append(fields, "has read "+s.Label, fmt.Sprintf("%s %s (call %s)", s.Tool, s.Target, s.Call))
 		}
 	}
-	table.Fields(a.stdout, "  ", append(fields, argumentFields(v.Args, whole, "agent-core approvals "+v.ID)...)...)
+	if len(fields) < 2*len(v.Sources) {
+		fields = append(fields, "", "(and more; see all with: agent-core approvals "+v.ID+")")
+	}
+	if slices.Contains(v.Rules, policy.LabelRule) {
+		fields = append(fields, "to be asked less", "list hosts that you trust in that rule, or run: agent-core client clear-labels "+v.Client)
+	}
+	return fields
 }
 
 // argumentFields shows each argument as JSON or, if whole, text of several lines
@@ -205,6 +228,9 @@ func (a *app) printApproved(v approvalView, grant *operatorv1.Grant) error {
 	if made != nil {
 		a.say("Grant %s, until %s:", made.ID, clock(made.Expires))
 		table.Fields(a.stdout, "  ", "client", made.Client, "tool", made.Tool, "scope", made.scope(), "to end it", "agent-core revoke "+made.ID)
+		if v.Command != "" && len(v.Hosts) > 0 {
+			a.say("The starting rule %s will still ask about commands with hosts, unless you list these in it (policy/default.cedar).", policy.LabelRule)
+		}
 	}
 	return nil
 }

@@ -92,6 +92,10 @@ Exits 3 if the call still needs an approval when the wait is over.`,
 		start.ClientId = who.GetId()
 		last := ""
 		result := callHost(ctx, host, start, func(news call.Progress) {
+			// Output comes in full with the result.
+			if line := news.Message[strings.LastIndexAny(news.Message, "\r\n")+1:]; news.Approval == "" {
+				news.Message = "… " + inert.Cut(line, 100)
+			}
 			if news.Message != last {
 				a.note("%s", news.Message)
 			}
