@@ -36,3 +36,5 @@ func confineThread(*substratev1.Sandbox, []*os.File) error { return nil }
 func descendants(int) []usage { return nil }
 
 func (*tree) keepCovers() (func(), error) { return nil, errors.ErrUnsupported }
+
+func (u usage) share() uint64 { return u.memory }

@@ -80,6 +80,7 @@ func TestWithoutNamespacesOnlyTheProxysPortIsOpen(t *testing.T) {
 		port := netip.MustParseAddrPort(proxy).Port()
 		s.spec.Ports = []uint32{uint32(port)}
 		s.want("", "tcp", other, "mptcp", other, "fast-open", other, "udp", s.listen("udp", "127.0.0.1:0"), "unix", s.listen("unix", s.root+"/outside/socket"))
+		s.want("", "fast-open", proxy)
 		// Landlock knows the port and not the address, as Gaps says.
 		s.want("tcp tcp", "tcp", proxy, "tcp", s.listen("tcp", fmt.Sprint("127.0.0.2:", port)))
 	}
@@ -225,12 +226,23 @@ func TestMemoryAndProcessesAreLimited(t *testing.T) {
 	for _, tier := range []string{"full", "landlock"} {
 		for limit, argv := range map[string][]string{LimitMemory: {"hoard", "96"}, LimitProcesses: {"fork", "70"}} {
 			s := newSite(t, tier, false)
-			s.spec.MaxMemory = 64 << 20
+			if limit == LimitMemory {
+				s.spec.MaxMemory = 64 << 20
+			}
 			p, _ := s.start(slices.Concat([]string{"attempt"}, argv, []string{"wait", "30"}))
 			if got := p.Wait(); got.GetLimit() != limit {
 				t.Errorf("in the tier %s, %s ended with %v", tier, argv, got)
 			}
 		}
+	}
+}
+
+func TestMemoryThatProcessesShareCountsOnce(t *testing.T) {
+	s := newSite(t, "full", false)
+	s.spec.Program, s.spec.MaxMemory = "/bin/sh", 64<<20
+	p, _ := s.start([]string{"sh", "-c", `held=$(head -c 8000000 /dev/zero | tr '\0' x); for i in $(seq 20); do (sleep 1; :) & done; wait`})
+	if got := p.Wait(); got.GetStatus() != 0 {
+		t.Errorf("it ended with %v", got)
 	}
 }
 

@@ -105,18 +105,24 @@ func (t *tree) watch() {
 		case <-asked:
 			t.kill()
 		case <-look:
-			if limit := t.over(); limit != "" {
+			if t.over(func(p usage) uint64 { return p.memory }) == "" {
+				continue
+			}
+			// That counts shared pages once for each process, and a child that is
+			// about to exec as large as its parent.
+			time.Sleep(20 * time.Millisecond)
+			if limit := t.over(usage.share); limit != "" {
 				t.stop(limit)
 			}
 		}
 	}
 }
 
-func (t *tree) over() (limit string) {
+func (t *tree) over(measure func(usage) uint64) (limit string) {
 	const tmpfsMagic = 0x01021994
 	var threads, memory uint64
 	for _, p := range descendants(os.Getpid()) {
-		threads, memory = threads+p.threads, memory+p.memory
+		threads, memory = threads+p.threads, memory+measure(p)
 	}
 	for _, m := range t.spec.GetMounts() {
 		var disk unix.Statfs_t

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"strconv"
 	"strings"
@@ -26,22 +27,25 @@ func descendants(root int) []usage {
 
 // readStatus counts the memory that is not a cache of some file.
 func readStatus(pid int) (parent int, used usage) {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
-	for line := range strings.Lines(string(status)) {
-		name, value, _ := strings.Cut(line, ":")
-		number := func() uint64 {
-			n, _ := strconv.ParseUint(strings.Trim(value, " \t\nkB"), 10, 64)
-			return n
-		}
-		switch name {
-		case "PPid":
-			parent = int(number())
-		case "Threads":
-			used.threads = number()
-		case "RssAnon", "RssShmem", "VmSwap":
-			used.memory += number() << 10
-		}
+	status := readNumbers(pid, "status")
+	return int(status("PPid")), usage{pid, status("Threads"), (status("RssAnon") + status("RssShmem") + status("VmSwap")) << 10}
+}
+
+// share is a process's part of that memory, which is slow to learn. One that hides
+// it is charged in full.
+func (u usage) share() uint64 {
+	rollup := readNumbers(u.pid, "smaps_rollup")
+	return cmp.Or((rollup("Pss_Anon")+rollup("Pss_Shmem")+rollup("SwapPss"))<<10, u.memory)
+}
+
+// readNumbers reads a file of "Name: number" lines. What is missing is 0.
+func readNumbers(pid int, file string) func(name string) uint64 {
+	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file)
+	text := string(content)
+	return func(name string) uint64 {
+		_, rest, _ := strings.Cut(text, "\n"+name+":")
+		value, _, _ := strings.Cut(rest, "\n")
+		n, _ := strconv.ParseUint(strings.Trim(value, " \tkB"), 10, 64)
+		return n
 	}
-	used.pid = pid
-	return parent, used
 }
