@@ -13,7 +13,8 @@ import (
 
 // measureCommand times true, through the broker and by itself, turn about.
 func measureCommand(ctx context.Context, b *broker) error {
-	const runs = 100
+	// An agent thinks between its commands, which lets the next launcher get ready.
+	const runs, pause = 100, 30 * time.Millisecond
 	t := b.target
 	t.params, t.reply = `{"name":"exec_run","arguments":{"argv":["true"]}}`, "[No output.]"
 	s, err := newSession(ctx, t)
@@ -29,6 +30,7 @@ func measureCommand(ctx context.Context, b *broker) error {
 		time.Sleep(2100 * time.Millisecond) // newer directories are searched afresh each time
 		var alone, through []float64
 		for id := range runs + 1 {
+			time.Sleep(pause)
 			began := time.Now()
 			directErr := exec.CommandContext(ctx, "/usr/bin/true").Run()
 			between := time.Now()

@@ -5,7 +5,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/agent-core-system/agent-core-system/src/internal/plugind/sandbox"
 	"github.com/agent-core-system/agent-core-system/src/internal/substrate/substratev1"
 	"github.com/agent-core-system/agent-core-system/src/sdk/hostlink"
 )
@@ -51,7 +50,7 @@ func (d *daemon) runCommand(wanted context.Context, order *substratev1.ProcessOr
 		hostlink.CloseFiles(stdio)
 		return &substratev1.Exited{Failure: "rpcplugind has restarted in another tier, or has too many files open"}
 	}
-	p, err := sandbox.Start(spec, stdio...)
+	p, err := d.spare.Start(spec, stdio...)
 	if hostlink.CloseFiles(stdio); err != nil {
 		return &substratev1.Exited{Failure: err.Error()}
 	}

@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,6 +49,7 @@ type daemon struct {
 	routes      *routes.Table
 	supervisor  *supervisor.Supervisor
 	confinement *substratev1.Confinement
+	spare       sandbox.Spare
 	started     time.Time
 	draining    atomic.Bool
 	// asked is closed on a signal to stop.
@@ -139,9 +141,12 @@ func (d *daemon) Link(stream substratev1.Substrate_LinkServer) error {
 }
 
 func (d *daemon) obey(alive context.Context, stream substratev1.Substrate_LinkServer, emit func(*substratev1.Event)) error {
+	// Memory goes back once orders stop. The runtime would take minutes.
+	const settled = 2 * time.Second
+	idle := time.AfterFunc(settled, debug.FreeOSMemory)
 	for {
 		order, err := stream.Recv()
-		if err != nil {
+		if idle.Reset(settled); err != nil {
 			return err
 		}
 		provider, generation := order.GetProvider(), order.GetGeneration()

@@ -57,9 +57,12 @@ func serve(p Provider, stream providerv1.Provider_SessionServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	workers.Go(func() { s.follow(ctx, p.Updates) })
+	// Memory goes back once calls stop. The runtime would take minutes.
+	const settled = 2 * time.Second
+	idle := time.AfterFunc(settled, debug.FreeOSMemory)
 	for {
 		message, err := stream.Recv()
-		if err != nil {
+		if idle.Reset(settled); err != nil {
 			return err
 		}
 		if work := s.receive(ctx, message); work != nil {

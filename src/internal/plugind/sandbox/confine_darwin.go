@@ -38,3 +38,11 @@ func descendants(int) []usage { return nil }
 func (*tree) keepCovers() (func(), error) { return nil, errors.ErrUnsupported }
 
 func (u usage) share() uint64 { return u.memory }
+
+// Spare keeps no launcher waiting on macOS.
+type Spare struct{}
+
+// Start is the package's Start.
+func (*Spare) Start(spec *substratev1.Sandbox, files ...*os.File) (*Process, error) {
+	return Start(spec, files...)
+}

@@ -46,6 +46,10 @@ func Start(spec *substratev1.Sandbox, files ...*os.File) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.run(spec, files)
+}
+
+func (p *Process) run(spec *substratev1.Sandbox, files []*os.File) (_ *Process, err error) {
 	stuck := time.AfterFunc(patience, func() { _ = p.launcher.Process.Kill() })
 	defer stuck.Stop()
 	var first substratev1.ProcessEvent
@@ -56,12 +60,15 @@ func Start(spec *substratev1.Sandbox, files ...*os.File) (*Process, error) {
 		go p.await()
 		return p, nil
 	}
-	_, _ = p.control.Close(), p.launcher.Wait()
+	p.dismiss()
 	if err != nil {
 		return nil, fmt.Errorf("the launcher ended with %s", p.launcher.ProcessState)
 	}
 	return nil, errors.New(first.GetExited().GetFailure())
 }
+
+// dismiss ends a launcher that has started nothing.
+func (p *Process) dismiss() { _, _ = p.control.Close(), p.launcher.Wait() }
 
 func startLauncher(tier substratev1.Tier) (*Process, error) {
 	ours, theirs, err := hostlink.Pair()

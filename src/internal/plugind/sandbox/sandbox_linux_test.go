@@ -318,3 +318,24 @@ func TestLandlockGrantsNothingThroughASymlink(t *testing.T) {
 	s.spec.Mounts = append(s.spec.Mounts, Mount(substratev1.Mount_KIND_READ, s.root+"/given/tools", s.root+"/given/tools"))
 	s.want("", "read", s.root+"/outside/canary")
 }
+
+func TestASpareLauncherServesOneSandbox(t *testing.T) {
+	s := newSite(t, "full", false)
+	s.spec.Program, s.spec.Argv = "/bin/sh", []string{"sh", "-c", "test ! -e /var/left && : >/var/left"}
+	s.spec.Mounts = append(s.spec.Mounts, Mount(substratev1.Mount_KIND_SCRATCH, "", "/var"))
+	var spare Spare
+	var waiting *Process
+	for range 3 {
+		p := must(spare.Start(s.spec))
+		if p.Wait().GetStatus() != 0 || (waiting != nil && p != waiting) {
+			t.Error("the spare was not used, or was not fresh")
+		}
+		s.await("the next spare", func() bool {
+			spare.mu.Lock()
+			defer spare.mu.Unlock()
+			return spare.waiting != nil
+		})
+		waiting = spare.waiting.Process
+	}
+	spare.take(nil).dismiss()
+}
