@@ -120,3 +120,15 @@ for await (const part of (await fetch("https://api.example.com/stream")).body) {
 		s.connect(s.overStdio("agent", "linked"), "2025-11-25").match(script("echo x >b && git add b && git commit -qm linked && git log --format=%s; cat ../ws/a.txt; touch ../ws/.git/hooks/x"), `exit_status[^\n]*\nlinked\nfirst\s+\[stderr\]\n[^\n]*No such file.*Read-only.*`)
 	})
 }
+
+// Under Landlock alone a file in /etc is refused rather than absent, which stops both.
+func TestWithGitAndNodeUnderLandlockAlone(t *testing.T) {
+	need(t, "/usr/bin/git")
+	need(t, "/usr/bin/node")
+	s := lesser(t)
+	s.write("user/.gitconfig", "[user]\nname = t\nemail = t@example.com\n")
+	_, err := s.upWithout("mounts", "--accept", "landlock")
+	s.must(err)
+	s.connect(s.overStdio("agent", "ws"), "2025-11-25").match(
+		script(`git init -q -b main && git add -A && git commit -qm first && git log --format=%s && /usr/bin/node -p 'require("child_process").execSync("echo child") + ""'`), "first\nchild")
+}
