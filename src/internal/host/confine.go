@@ -66,7 +66,6 @@ func (h *host) newRunner(e *egress.Egress) (*command.Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", h.options.Home.Config(), err)
 	}
-	runner.ClearScratch()
 	return runner, nil
 }
 

@@ -51,8 +51,11 @@ func Port(host string) string {
 // Bare is a parsed host's name and port, spelled one way.
 func Bare(host string) string {
 	name, port, _ := split(host)
-	return strings.TrimSuffix(net.JoinHostPort(name, port), ":")
+	return Join(name, port)
 }
+
+// Join is a URL's host. The port may be empty.
+func Join(name, port string) string { return strings.TrimSuffix(net.JoinHostPort(name, port), ":") }
 
 // Fold is a name that a program gave, as policy sees it.
 func Fold(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }

@@ -13,9 +13,6 @@ import (
 	"github.com/agent-core-system/agent-core-system/src/sdk/providerv1"
 )
 
-// ErrNoDaemon means that nothing was launched.
-var ErrNoDaemon = errors.New("rpcplugind is restarting")
-
 // sideEvent is news of a launch, with its descriptors.
 type sideEvent struct {
 	*substratev1.ProcessEvent
@@ -31,7 +28,7 @@ func (s *Substrate) Launch(ctx context.Context, spec *substratev1.Sandbox, stdio
 	s.mu.Unlock()
 	id, events := d.expect()
 	if events == nil || d.side.Send(&substratev1.ProcessOrder{Id: id, Kind: &substratev1.ProcessOrder_Launch{Launch: spec}}, stdio...) != nil {
-		return nil, nil, ErrNoDaemon
+		return nil, nil, errors.New("rpcplugind is restarting")
 	}
 	spare := context.AfterFunc(ctx, func() {
 		_ = d.side.Send(&substratev1.ProcessOrder{Id: id, Kind: &substratev1.ProcessOrder_Kill{Kill: true}})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/egress"
 	"github.com/agent-core-system/agent-core-system/src/internal/authority/guard"
+	"github.com/agent-core-system/agent-core-system/src/internal/authority/vault"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/broker"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
 	"github.com/agent-core-system/agent-core-system/src/internal/core/workspace"
@@ -69,11 +70,9 @@ func New(settings Settings, launcher Launcher, e *egress.Egress, workspaces *wor
 		return nil, err
 	}
 	r.path, r.identity = r.visiblePath(), sync.OnceValue(r.operatorIdentity)
+	_ = os.RemoveAll(r.scratchDir()) // what a host that was killed left behind
 	return r, nil
 }
-
-// ClearScratch removes what a host that was killed left behind.
-func (r *Runner) ClearScratch() { _ = os.RemoveAll(r.scratchDir()) }
 
 // launch is one command on its way to a sandbox.
 type launch struct {
@@ -108,9 +107,17 @@ func (r *Runner) Start(ctx context.Context, c *broker.Command, gate broker.Gate)
 	if err := l.planFiles(ctx); err != nil {
 		return nil, err
 	}
-	serve, err := l.planNetwork(ctx, gate)
+	standIns := vault.StandIns{}
+	for variable, name := range l.Secrets {
+		l.env[variable] = standIns.NewStandIn(name)
+	}
+	l.plainEnvironment()
+	serve, err := l.planNetwork(ctx, gate, standIns)
 	if err != nil {
 		return nil, err
+	}
+	if err := l.planGit(standIns); err != nil {
+		return nil, call.Errorf(call.CannotStart, "the command's settings could not be written (%v); ask the user to check the disk", err)
 	}
 	l.spec.Env = l.environment()
 	return l.run(ctx, serve)

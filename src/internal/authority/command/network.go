@@ -26,21 +26,13 @@ const (
 
 // planNetwork returns what to do with the sockets that the sandbox will hand back.
 // Even a command with no hosts gets DNS, so that what it was refused is recorded.
-func (l *launch) planNetwork(ctx context.Context, gate broker.Gate) (serve func(sockets []*os.File), err error) {
-	standIns := vault.StandIns{}
-	for variable, name := range l.Secrets {
-		l.env[variable] = standIns.NewStandIn(name)
-	}
-	l.plainEnvironment()
+func (l *launch) planNetwork(ctx context.Context, gate broker.Gate, standIns vault.StandIns) (serve func(sockets []*os.File), err error) {
 	p := proxy.New(gate, l.egress.Forwarder(l.Tenant, standIns))
 	l.cleanUp = append(l.cleanUp, p.Close)
 	if len(l.Hosts) > 0 {
 		if err := l.connect(ctx, p); err != nil {
 			return nil, call.Errorf(call.CannotStart, "the command's proxy could not be set up (%v); call again", err)
 		}
-	}
-	if err := l.planGit(standIns); err != nil {
-		return nil, call.Errorf(call.CannotStart, "the command's settings could not be written (%v); ask the user to check the disk", err)
 	}
 	return func(sockets []*os.File) {
 		defer hostlink.CloseFiles(sockets)

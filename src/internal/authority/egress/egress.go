@@ -99,8 +99,7 @@ func newRequest(ctx context.Context, wanted *providerv1.HttpRequest) (*http.Requ
 		return nil, call.Errorf(call.InvalidArguments, "%.300v; check the method and the URL", err)
 	}
 	// As policy saw it: "LOCALHOST." would go to a proxy, or to DNS.
-	name, port := request.URL.Hostname(), request.URL.Port()
-	request.URL.Host = strings.TrimSuffix(net.JoinHostPort(hostname.Fold(name), port), ":")
+	request.URL.Host = hostname.Join(hostname.Fold(request.URL.Hostname()), request.URL.Port())
 	request.Host = request.URL.Host
 	if len(wanted.GetBody()) > maxBody || len(wanted.GetHeaders()) > maxHeaders {
 		return nil, call.Errorf(call.TooLarge, "a request has at most %d headers and %d MiB of body; send less", maxHeaders, maxBody>>20)

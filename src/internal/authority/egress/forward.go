@@ -61,14 +61,18 @@ func (f *Forwarder) Secrets(request *http.Request) []string {
 // Forward sends a request, which it changes, and follows no redirect. The reply has
 // no secret in it. After an error whose code is not outcome_unknown, nothing was sent.
 func (f *Forwarder) Forward(ctx context.Context, request *http.Request) (*http.Response, error) {
-	// From before and after the swap, in case a secret is rotated meanwhile.
-	before, secrets := f.vault.ScrubberAt(request.URL), f.Secrets(request)
+	held := f.vault.Scrubber()
+	scrubbers, secrets := []*vault.Scrubber{f.vault.ScrubberAt(request.URL)}, f.Secrets(request)
 	for _, name := range secrets {
 		if err := f.vault.Swap(f.tenant, name, f.standIns[name], request); err != nil {
 			return nil, err
 		}
 	}
-	scrubbers := slices.DeleteFunc([]*vault.Scrubber{before, f.vault.ScrubberAt(request.URL)}, func(s *vault.Scrubber) bool { return s == nil })
+	// The vault changed meanwhile, so the swap may have used an old value or a new one.
+	if f.vault.Scrubber() != held {
+		scrubbers = append(scrubbers, f.vault.ScrubberAt(request.URL))
+	}
+	scrubbers = slices.DeleteFunc(scrubbers, func(s *vault.Scrubber) bool { return s == nil })
 	if len(scrubbers) > 0 {
 		request.Header.Del("Range")
 		request.Header.Del("Accept-Encoding")
@@ -102,10 +106,11 @@ func (f *Forwarder) Forward(ctx context.Context, request *http.Request) (*http.R
 func scrubResponse(response *http.Response, s *vault.Scrubber) {
 	clean := http.Header{}
 	for name, values := range response.Header {
+		if s.InName(name) {
+			continue
+		}
 		for _, value := range values {
-			if !s.InName(name) {
-				clean.Add(name, s.Scrub(value))
-			}
+			clean.Add(name, s.Scrub(value))
 		}
 	}
 	response.Header, response.Body = clean, struct {

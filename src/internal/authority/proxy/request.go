@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -47,7 +46,7 @@ func destination(from origin, r *http.Request) (*url.URL, error) {
 		to.Scheme = "https"
 	}
 	name, port := hostname.Fold(to.Hostname()), to.Port()
-	to.Host = strings.TrimSuffix(net.JoinHostPort(name, port), ":")
+	to.Host = hostname.Join(name, port)
 	if !from.proxied && (r.Method == http.MethodConnect || hostname.PortOf(to) != from.port || (from.name != "" && name != from.name)) {
 		return nil, errMismatch
 	}

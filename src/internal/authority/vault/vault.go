@@ -132,7 +132,7 @@ func (v *Vault) List() (all []Secret) {
 // Hosts lists the hosts of a tenant's secrets. One that does not decrypt vouches for none.
 func (v *Vault) Hosts(tenant string) []string { return slices.Clone(v.current.Load().hosts[tenant]) }
 
-// Scrubber removes the values that the vault holds now.
+// Scrubber removes the values that the vault holds now. Each change to the vault makes a new one.
 func (v *Vault) Scrubber() *Scrubber { return v.current.Load().scrubber }
 
 func (v *Vault) find(tenant, name string) (Stored, error) {

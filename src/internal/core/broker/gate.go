@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/agent-core-system/agent-core-system/src/internal/core/call"
@@ -93,7 +92,7 @@ func (g *gate) Failed(method string, to *url.URL, why error) {
 	if what := method + " " + to.String(); cause.Code == call.OutcomeUnknown {
 		_ = g.refuseUse(what, cause)
 	} else {
-		_ = g.refuseHost(what, strings.ToLower(to.Host), cause)
+		_ = g.refuseHost(what, to.Host, cause)
 	}
 }
 

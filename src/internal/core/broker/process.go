@@ -63,8 +63,7 @@ func (r *run) spawn(alive context.Context, request *providerv1.Spawn) ([]*os.Fil
 	if ms := request.GetTimeoutMs(); ms > 0 {
 		timeout = min(timeout, time.Duration(ms)*time.Millisecond)
 	}
-	overdue := call.Errorf(call.DeadlineExceeded, "the command ran past its %s, and was killed; give it a longer timeout", timeout)
-	wanted, done := context.WithTimeoutCause(alive, timeout, overdue)
+	wanted, done := context.WithTimeout(alive, timeout)
 	gate, what := &gate{run: r, alive: wanted}, "run "+r.command.Program
 	process, err := r.Commands.Start(wanted, &r.command, gate)
 	if err != nil {
@@ -83,7 +82,7 @@ func (r *run) spawn(alive context.Context, request *providerv1.Spawn) ([]*os.Fil
 		case alive.Err() != nil:
 			ending.Stopped = call.Errorf(call.CallCancelled, "the command was killed")
 		default:
-			ending.Stopped = overdue
+			ending.Stopped = call.Errorf(call.DeadlineExceeded, "the command ran past its %s, and was killed; give it a longer timeout", timeout)
 		}
 		for _, change := range ending.Changes {
 			r.Log.Enqueue(r.useEntry(change))

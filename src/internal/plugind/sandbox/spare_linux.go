@@ -14,7 +14,7 @@ import (
 const spareLife = time.Minute
 
 // Spare keeps one unused launcher waiting, in fresh namespaces, for a while after
-// each start. That is half the cost of a sandbox. Its zero value is ready.
+// each start, so that the next need not wait for one. Its zero value is ready.
 type Spare struct {
 	mu      sync.Mutex
 	waiting *spare

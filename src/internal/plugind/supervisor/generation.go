@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (p *supervised) runGeneration(ctx context.Context, generation uint64) (read
 	defer release()
 	if err != nil {
 		proc.stop(exitGrace)
-		return false, firstOf(context.Cause(ctx), proc.startError, fmt.Errorf("it is not a provider: it did not complete the handshake (%s); remove it, or build it with the SDK", proc.ending()))
+		return false, cmp.Or(context.Cause(ctx), proc.startError, fmt.Errorf("it is not a provider: it did not complete the handshake (%s); remove it, or build it with the SDK", proc.ending()))
 	}
 	p.update(func(f *substratev1.Plugin) { f.Pid = int32(proc.running.PID()) })
 
@@ -82,15 +83,6 @@ func (p *supervised) runGeneration(ctx context.Context, generation uint64) (read
 	end(proc.ended())
 	helpers.Wait()
 	return advertised.Load(), context.Cause(ctx)
-}
-
-func firstOf(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // connect starts the process and does go-plugin's handshake.
